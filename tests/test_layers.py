@@ -21,6 +21,7 @@ LAYERS = [
     "search",
     "blackbox",
     "uplift",
+    "spark",
     "report",
     "cli",
 ]
