@@ -10,6 +10,7 @@ import targetif
 PACKAGE = Path(targetif.__file__).parent
 LAYERS = [
     "errors",
+    "extras",
     "progress",
     "words",
     "grammar",
