@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -11,6 +12,7 @@ from cyclopts import Parameter
 from targetif.report.console import complain
 
 if TYPE_CHECKING:
+    from targetif.runtime.batches import Batches
     from targetif.runtime.table import Table
 
 
@@ -47,6 +49,14 @@ class Reading:
         for note in table.notes:
             complain(f"note: {note}")
         return table
+
+    def batches(self, path: Path, columns: Iterable[str] | None = None) -> Batches:
+        from targetif.runtime.batches import open_batches
+
+        batches = open_batches(path, columns=columns, **asdict(self))
+        for note in batches.notes:
+            complain(f"note: {note}")
+        return batches
 
 
 AS_FOUND = Reading()

@@ -20,7 +20,8 @@ __all__ = ["Coded", "Column", "Table", "as_table"]
 
 class Table:
     """`notes` says what reading a file left out, such as title rows. `xp` is the library of its masks.
-    A table is `typed` unless it came from a file that holds only text.
+    A table is `typed` unless it came from a file that holds only text. A batch starts at its file's
+    `first_row`, counted from 0.
     """
 
     def __init__(
@@ -31,7 +32,9 @@ class Table:
         xp: Any = np,
         notes: Iterable[str] = (),
         typed: bool = True,
+        first_row: int = 0,
     ) -> None:
+        self.first_row = first_row
         self._sources = [(name, remembering(source)) for name, source in sources]
         self.names = tuple(name for name, _ in self._sources)
         self.xp = xp
