@@ -19,6 +19,7 @@ from tests.compiler.backends import BACKENDS, rows
 
 NAN, INF, BIG = float("nan"), float("inf"), 2**53
 DOUBLE, SINGLE, WHOLE, TEXT, DAY = pa.float64(), pa.float32(), pa.int64(), pa.string(), pa.date32()
+THOUSANDTHS = pa.decimal128(18, 3)
 CHICAGO = ZoneInfo("America/Chicago")
 ABOUT_TEN = [9.5, 10.0, 10.5, None, NAN, INF, -INF]
 TENTHS = [0.1, float(np.nextafter(np.float32(0.1), np.float32(1))), 0.05, None]
@@ -124,6 +125,10 @@ CASES = [
     case("x is false", pa.bool_(), [True, False, None], "010"),
     case("x is not true", WHOLE, [1, 0, None], "011"),
     case("x is missing or false", DOUBLE, [1.0, 0.0, NAN, None], "0111"),
+    case("x", THOUSANDTHS, [Decimal(1), Decimal(0), None], "100"),
+    case("x is missing or false", THOUSANDTHS, [Decimal(1), Decimal(0), None], "011"),
+    case("x is false", DOUBLE, [-0.0, 1.0], "10"),
+    case("x is missing", THOUSANDTHS, [Decimal(-90), Decimal(-900)], "10", before="Treat -90 as missing."),
     case("flag", TEXT, ["Yes", "no", " Y", "N", "TRUE", "", None], "1010100", "flag"),
     case("flag is missing or false", TEXT, ["Yes", "no", "NA", None], "0111", "flag"),
     case("x is before 2024-01-31", DAY, DAYS, "10000"),

@@ -37,6 +37,7 @@ from targetif.compiler.sql.dialects import (
     engine_named,
     is_null,
     negated,
+    one_of,
     or_false,
 )
 from targetif.compiler.sql.storage import Stored
@@ -145,7 +146,7 @@ class _Column:
             equal = numbers.comparison(self.engine, self.cell, self.stored.storage, "=", Decimal(value))
             return exp.false() if blanked else equal
         words = [word for word in (YES if value else NO) if word not in self._printed_codes()]
-        return texts.among_folded(self.engine, self.text, words)
+        return self._prints_as(words)
 
     def _blank(self) -> Sql:
         kind, storage = self.read.kind or self.stored.kind, self.stored.storage
@@ -164,7 +165,7 @@ class _Column:
         elif kind is None:
             others = self._blank_of_any_type()
         elif storage != "boolean":
-            others = [texts.among_folded(self.engine, self.text, [*BLANKS, *self._printed_codes()])]
+            others = [self._prints_as([*BLANKS, *self._printed_codes()])]
         return any_of([is_null(self.cell), *others])
 
     def _blank_of_any_type(self) -> list[Sql]:
@@ -172,11 +173,21 @@ class _Column:
             whole = isinstance(code, Decimal) and code == int(code) and abs(code) < _PRINTS_PLAINLY
             if not (whole or isinstance(code, str)):
                 raise days.needs_type(self.stored, "as numbers, dates or text, because of `Treat`", "double")
-        forms = [texts.among_folded(self.engine, self.text, ["", *self._printed_codes()])]
+        forms = [self._prints_as(["", *self._printed_codes()])]
         if self.engine.nan != "none":
             printed_nan = exp.Lower(this=self.text).isin("nan", "-nan")
             forms.append(all_of([self.engine.is_float(self.cell), printed_nan]))
         return forms
+
+    def _prints_as(self, words: list[str]) -> Sql:
+        """A column of unknown type may be a DECIMAL, which prints a whole number with any count of zeros."""
+        listed = texts.among_folded(self.engine, self.text, words)
+        stems = [word.removesuffix("0") for word in words if word.endswith(".0")]
+        if self.stored.storage is not None or not stems:
+            return listed
+        stems += ["-0."] if "0." in stems else []
+        stem = exp.Trim(this=self.text, expression=exp.Literal.string("0"), position="TRAILING")
+        return any_of([listed, one_of(stem, list(map(self.engine.string, stems)))])
 
     def _printed_codes(self) -> list[str]:
         """The codes as a cell of any type prints them."""
