@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from targetif.compiler.lower import DecisionList, as_of_day, lower_policy
-from targetif.compiler.python import to_python
+from targetif.compiler.python import row_function, to_python
 from targetif.errors import UsageError
 from targetif.grammar import nodes, walk
 from targetif.grammar.parser import parse_policy
 from targetif.grammar.printer import print_document, print_sentence
-from targetif.runtime.row import ROW_FAULTS, Row, RowFunction, policy_function, row_error
+from targetif.runtime.row import ROW_FAULTS, Row, RowFunction, row_error
 from targetif.runtime.text import PathLike, read_text, write_text
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Policy:
 
     @cached_property
     def _decide(self) -> RowFunction:
-        return policy_function(self.document)
+        return row_function(self._lowered)
 
     def mask(self, table: object, *, as_of: date | str | None = None) -> Any:
         """For each row, whether it gets any action.

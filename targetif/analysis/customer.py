@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 
 from targetif.analysis.circuit import UndecidedError
 from targetif.analysis.logic import Logic
-from targetif.compiler import cells
-from targetif.compiler.kinds import Kind, find_column
+from targetif.compiler.kinds import find_column
 from targetif.compiler.lower import DecisionList, Lowering
-from targetif.compiler.python import row_function
+from targetif.compiler.python import READERS, row_function
 from targetif.errors import DataError
 from targetif.grammar import walk
 from targetif.grammar.nodes import (
@@ -32,14 +31,6 @@ from targetif.grammar.nodes import (
 from targetif.grammar.walk import Branch
 from targetif.runtime.row import ROW_FAULTS, RowFunction, row_error
 
-_READERS: dict[Kind | None, Callable[..., Any]] = {
-    Kind.NUMBER: cells.read_number,
-    Kind.TEXT: cells.read_text,
-    Kind.FLAG: cells.read_flag,
-    Kind.DATE: cells.read_day,
-    None: cells.read_any,
-}
-
 
 class Fact(NamedTuple):
     """A clause or a phrase, and whether it holds."""
@@ -55,7 +46,7 @@ class Judge:
         self.document, self.as_of = document, as_of
         self.opposed = {define.phrase for define in document.all(Define) if define.otherwise}
         self.branches, self.decisions = walk.decision_list(document), walk.decisions(document)
-        self.lowering = Lowering(Constant(True), document)
+        self.lowering = Lowering.of(document)
         self.function: Callable[[Clause], RowFunction] = cache(
             lambda clause: row_function(DecisionList.of(self.lowering.formula(clause)))
         )
@@ -96,7 +87,7 @@ class Customer:
     def value(self, clause: Clause) -> Value | None:
         """The cell that a clause reads, as the clause sees it."""
         read = self.judge.lowering.read(clause)
-        cell = _READERS[read.kind](self.row, read.column, read.codes)
+        cell = READERS[read.kind](self.row, read.column, read.codes)
         if isinstance(cell, int | float) and not isinstance(cell, bool):
             return Decimal(repr(cell).removesuffix(".0"))
         return cell if cell is None or isinstance(cell, Value) else str(cell)

@@ -12,10 +12,8 @@ from targetif.grammar import walk
 from targetif.grammar.nodes import (
     Clause,
     Condition,
-    Constant,
     Document,
     Missing,
-    MissingOr,
     Never,
     OneOf,
     Or,
@@ -23,10 +21,10 @@ from targetif.grammar.nodes import (
     Treat,
 )
 from targetif.grammar.spelling import print_name
-from targetif.runtime.layout import count
 from targetif.runtime.mask import formula_mask
 from targetif.runtime.safeguards import Safeguards
 from targetif.runtime.table import Table
+from targetif.words import counted
 
 
 def data_findings(
@@ -36,7 +34,7 @@ def data_findings(
     found: list[Finding] = []
     for treat in document.all(Treat):
         found += filter(None, (_unknown_column(treat, column, table) for column in treat.columns))
-    lowering = Lowering(Constant(True), document)
+    lowering = Lowering.of(document)
     usable: dict[Clause, bool] = {}
     for clause in written_clauses(document):
         if unknown := _unknown_column(clause, clause.column, table):
@@ -85,7 +83,7 @@ def _safeguards(document: Document, clauses: Sequence[Condition], table: Table) 
 
 
 def _values(document: Document, clauses: list[Clause], table: Table) -> Iterator[Finding]:
-    texts = [c for c in clauses if isinstance(c.comparison if isinstance(c, MissingOr) else c, OneOf)]
+    texts = [clause for clause in clauses if isinstance(walk.when_filled(clause), OneOf)]
     try:
         if not list(_safeguards(document, texts, table).unseen_values(allow=False)):
             return
@@ -113,7 +111,7 @@ def _blanks(document: Document, clauses: list[Clause], table: Table) -> Iterator
             clause, name = next(clause for clause in group if clause.column == column), print_name(column)
             subject = "the `Never` rule" if group is in_never else "the policy"
             message = (
-                f"`{column}` is blank in {count(rows, 'row')}, and {subject} does not say where they go."
+                f"`{column}` is blank in {counted(rows, 'row')}, and {subject} does not say where they go."
             )
             advice = (
                 "A comparison with a blank is false, and `is not` is true. "

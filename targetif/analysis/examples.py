@@ -8,13 +8,14 @@ from targetif.analysis.changes import same_as
 from targetif.analysis.circuit import UndecidedError
 from targetif.analysis.customer import Customer, Judge
 from targetif.analysis.explain import reasons_for
-from targetif.analysis.speech import listed, receives
+from targetif.analysis.speech import receives
 from targetif.compiler.kinds import nearest
 from targetif.compiler.lower import as_of_day
 from targetif.errors import DataError
 from targetif.grammar import walk
 from targetif.grammar.nodes import Decision, Document, Example
 from targetif.grammar.printer import Printer, print_action
+from targetif.words import listed
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def _problem(customer: Customer, example: Example) -> tuple[str, tuple[str, ...]
         except UndecidedError:
             is_open = True
         if is_open:
-            names = listed(f"`{column}`" for column in absent)
+            names = listed([f"`{column}`" for column in absent])
             return f"The decision depends on what is left out. Give a value for {names}.", ()
         customer = Customer(customer.judge, {**customer.row, **dict.fromkeys(absent)})
     if customer.choice in expected:

@@ -33,13 +33,12 @@ class Logic:
         spellings: dict[str, str] = {}
         by_column: dict[str, list[Test]] = {}
         for document in documents:
-            lowering = Lowering(nodes.Constant(True), document)
+            lowering = Lowering.of(document)
             written = (clause for rule in walk.all_conditions(document) for clause in walk.clauses(rule))
             self._lowered.append({clause: lowering.formula(clause) for clause in dict.fromkeys(written)})
             for clause, formula in self._lowered[-1].items():
                 by_column.setdefault(self.key(clause.column), []).extend(leaves(formula))
-                plain = clause.comparison if isinstance(clause, nodes.MissingOr) else clause
-                if isinstance(plain, nodes.OneOf):
+                if isinstance(plain := walk.when_filled(clause), nodes.OneOf):
                     spellings.update((fold(value), value) for value in plain.values)
         self.columns = {key: self._axes(tests, spellings) for key, tests in by_column.items()}
         self._ages = {

@@ -11,9 +11,9 @@ from targetif.compiler.kinds import find_column
 from targetif.errors import DataError, PolicyError, UsageError
 from targetif.grammar.nodes import Compare, CompareDate, Condition, Document, Flag, Missing, OneOf
 from targetif.grammar.parser import parse_condition
-from targetif.runtime.layout import count
 from targetif.runtime.mask import condition_mask, policy_columns
 from targetif.runtime.table import Table
+from targetif.words import counted
 
 _ROWS_SHOWN = 5
 
@@ -39,7 +39,7 @@ def row_cells(document: Document, table: Table, number: int) -> dict[str, Any]:
     """The cells that a policy reads in one row, counted from 1."""
     if not 1 <= number <= len(table):
         raise UsageError(
-            f"There is no row {number}. The table has {count(len(table), 'row')}, counted from 1."
+            f"There is no row {number}. The table has {counted(len(table), 'row')}, counted from 1."
         )
     return {column.name: column.cell(number - 1) for column in policy_columns(document, table).values()}
 

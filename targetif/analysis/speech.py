@@ -25,13 +25,14 @@ from targetif.grammar.nodes import (
 )
 from targetif.grammar.printer import Printer, print_action
 from targetif.grammar.spelling import can_write, print_predicate, print_value
+from targetif.words import listed
 
 _OPPOSITES: dict[Relation, Relation] = {">": "<=", ">=": "<", "<": ">=", "<=": ">"}
 
 
-def listed(parts: Iterable[str]) -> str:
-    *most, last = dict.fromkeys(parts)
-    return f"{', '.join(most)} and {last}" if most else last
+def _all_of(parts: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(parts))
+    return listed(distinct, len(distinct))
 
 
 def receives(decision: Decision, verb: str = "is") -> str:
@@ -86,10 +87,10 @@ class Speaker:
         """`recency is 7, which is above 2`, or `she lives in Chicago (city is "Chicago")`."""
         subject, holds = fact
         if isinstance(subject, Phrase):
-            cells = listed(map(self.cell, walk.clauses(subject)))
+            cells = _all_of(map(self.cell, walk.clauses(subject)))
             subject = replace(subject, pronoun=subject.pronoun or None)
             return f"{self._printer.condition(subject if holds else Not(subject))} ({cells})"
-        test = subject.comparison if isinstance(subject, MissingOr) else subject
+        test = walk.when_filled(subject)
         if self._customer.value(subject) is None:
             if isinstance(subject, Missing | MissingOr):
                 return self.cell(subject)
@@ -110,14 +111,12 @@ class Speaker:
             if self._customer.value(subject) is None:
                 predicate = "is missing"
             else:
-                predicate = self._filled(
-                    subject.comparison if isinstance(subject, MissingOr) else subject, holds
-                )
+                predicate = self._filled(walk.when_filled(subject), holds)
                 # "Not above 2" is true of a blank, and "missing or above 2" is not false of one.
                 if isinstance(subject, MissingOr) and predicate.startswith("is not "):
                     predicate = self._predicate(subject, False)
             parts.append(f"{self._printer.column(subject.column)} were{predicate.removeprefix('is')}")
-        return listed(parts)
+        return _all_of(parts)
 
     def _filled(self, clause: Clause, holds: bool) -> str:
         """What is true of a cell that is not blank. Only for such a cell is "not above" simply "at most"."""

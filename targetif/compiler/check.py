@@ -1,25 +1,18 @@
 """Does a policy fit a table's columns and types?"""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-from targetif.compiler.kinds import Kind, find_column, wanted_kind
-from targetif.errors import DataError, PolicyError
+from targetif.compiler.kinds import Kind, wanted_kind
+from targetif.errors import PolicyError
 from targetif.grammar import nodes, walk
 
 
-def misfits(document: nodes.Document, kinds: Mapping[str, Kind]) -> Iterator[tuple[nodes.Clause, str]]:
-    """Each clause that names an absent column or compares unlike types, with what to tell the user."""
-    for clause in walk.decision_clauses(document):
-        try:
-            name = clause.column if clause.column in kinds else find_column(clause.column, kinds)
-        except DataError as error:
-            yield clause, str(error)
-            continue
-        if (wanted := wanted_kind(clause)) and not kinds[name].serves(wanted):
-            yield clause, f"`{name}` holds {kinds[name].value}, but the policy compares it as {wanted.value}."
-
-
 def check(document: nodes.Document, kinds: Mapping[str, Kind]) -> None:
-    """Raise one error that lists every misfit."""
-    if problems := dict.fromkeys(message for _, message in misfits(document, kinds)):
+    """Raise one error that lists every clause on an unlike type. `kinds` is by the policy's own names."""
+    problems = dict.fromkeys(
+        f"`{clause.column}` holds {kind.value}, but the policy compares it as {wanted.value}."
+        for clause in walk.decision_clauses(document)
+        if (wanted := wanted_kind(clause)) and not (kind := kinds[clause.column]).serves(wanted)
+    )
+    if problems:
         raise PolicyError("\n".join(problems))

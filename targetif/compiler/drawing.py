@@ -12,6 +12,7 @@ from unicodedata import east_asian_width
 from targetif.compiler.tree import Branch, DecisionTree, Split
 from targetif.grammar import nodes, walk
 from targetif.grammar.printer import Printer, print_action
+from targetif.grammar.spelling import visible
 
 _WIDTHS = range(16, 35, 2)
 _FONT = "Helvetica, Arial, sans-serif"
@@ -44,8 +45,8 @@ class Drawing:
     def __init__(self, tree: DecisionTree) -> None:
         self._root = tree.root
         self._printer = Printer(tree.document)
-        self._title = _visible(self._printer.statement(tree.document.sentence))
-        self._notes = [_visible(self._printer.statement(treat)) for treat in tree.document.all(nodes.Treat)]
+        self._title = visible(self._printer.statement(tree.document.sentence))
+        self._notes = [visible(self._printer.statement(treat)) for treat in tree.document.all(nodes.Treat)]
         nothing, *actions = walk.decisions(tree.document)
         self._leaf_colours = {nothing: _NOTHING} | dict(zip(actions, cycle(_ACTIONS)))
 
@@ -56,8 +57,8 @@ class Drawing:
         if isinstance(branch, bool):
             return "Target" if branch else "Do not target"
         if not isinstance(branch, Split):
-            return _visible(f"Send {print_action(branch)}")
-        return _visible(self._printer.condition(branch.question)) + "?"
+            return visible(f"Send {print_action(branch)}")
+        return visible(self._printer.condition(branch.question)) + "?"
 
     def text(self) -> str:
         def below(branch: Branch, margin: str) -> Iterator[str]:
@@ -170,12 +171,6 @@ def _height(box: _Box) -> int:
 def _width(line: str) -> float:
     wide = (1.7 if east_asian_width(letter) in "WF" else 1.35 if letter.isupper() else 1 for letter in line)
     return _LETTER * sum(wide)
-
-
-def _visible(text: str) -> str:
-    return "".join(
-        letter if letter.isprintable() or letter == "\xa0" else repr(letter)[1:-1] for letter in text
-    )
 
 
 def _dot_string(lines: list[str]) -> str:

@@ -8,6 +8,7 @@ from unicodedata import normalize
 from targetif.compiler.cells import SPACES, fold
 from targetif.errors import DataError
 from targetif.grammar import nodes
+from targetif.words import listed
 
 __all__ = ["SPACES", "Kind", "find_column", "fold", "nearest", "spellings", "wanted_kind"]
 
@@ -69,10 +70,11 @@ def find_column(name: str, names: Iterable[str]) -> str:
     if len(found) == 1:
         return found[0]
     if found:
-        listed = " and ".join(f"`{other}`" for other in found)
-        raise DataError(f"`{name}` could mean more than one column: {listed}. Rename all but one.")
+        raise DataError(f"`{name}` could mean more than one column: {_listed(found)}. Rename all but one.")
     if close := nearest(name, names):
         raise DataError(f"There is no column `{name}`. Did you mean `{close}`?")
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    listed = ", ".join(f"`{other}`" for other in names[:_NAMES_SHOWN]) or "none"
-    raise DataError(f"There is no column `{name}`. The columns are {listed}{more}.")
+    raise DataError(f"There is no column `{name}`. The columns are {_listed(names)}.")
+
+
+def _listed(names: list[str]) -> str:
+    return listed([f"`{name}`" for name in names] or ["none"], _NAMES_SHOWN)

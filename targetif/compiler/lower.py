@@ -15,6 +15,7 @@ from decimal import Decimal
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from targetif.compiler.kinds import Kind, fold, spellings, wanted_kind
+from targetif.compiler.thresholds import plain_digits
 from targetif.errors import UsageError
 from targetif.grammar import nodes, walk
 from targetif.grammar.nodes import Relation
@@ -154,11 +155,8 @@ def blank_codes(values: Iterable[Code | float]) -> frozenset[Code]:
     """Every form in which a missing-value code may be stored: -999 and "-999" are the same code."""
     codes: set[Code] = set()
     for value in values:
-        if isinstance(value, int | float | Decimal):
-            text = format(Decimal(str(value)), "f")
-            text = text.rstrip("0").rstrip(".") if "." in text else text
-        else:
-            text = fold(str(value))
+        is_number = isinstance(value, int | float | Decimal)
+        text = plain_digits(Decimal(str(value))) if is_number else fold(str(value))
         codes.update(spellings(text))
         if _PLAIN_NUMBER.fullmatch(text):
             codes.add(Decimal(text))
@@ -183,7 +181,7 @@ def as_of_day(as_of: date | str | None) -> date:
 def lower_policy(document: nodes.Document) -> DecisionList:
     """The whole decision, `Never` rules included."""
     *branches, last = walk.decision_list(document)
-    lowering = Lowering(nodes.Constant(True), document)
+    lowering = Lowering.of(document)
     rules = tuple((choice, lowering.formula(condition)) for choice, condition in branches)
     return DecisionList(rules, last.choice, walk.decisions(document))
 
@@ -205,6 +203,10 @@ class Lowering:
                     self._kinds.setdefault(fold(clause.column), kind)
         self._treats = document.all(nodes.Treat) if document else ()
         self._codes: dict[str, frozenset[Code]] = {}
+
+    @classmethod
+    def of(cls, document: nodes.Document) -> Lowering:
+        return cls(nodes.Constant(True), document)
 
     def read(self, clause: nodes.Clause) -> Read:
         key = fold(clause.column)

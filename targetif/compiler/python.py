@@ -34,18 +34,25 @@ from targetif.compiler.lower import (
 from targetif.compiler.thresholds import nearest_float
 from targetif.grammar import nodes
 from targetif.grammar.nodes import Relation
+from targetif.grammar.printer import print_document
+from targetif.grammar.spelling import visible
 
-_READERS = {
-    Kind.NUMBER: "read_number",
-    Kind.TEXT: "read_text",
-    Kind.FLAG: "read_flag",
-    Kind.DATE: "read_day",
-    None: "read_any",
+READERS: dict[Kind | None, Callable[..., Any]] = {
+    Kind.NUMBER: cells.read_number,
+    Kind.TEXT: cells.read_text,
+    Kind.FLAG: cells.read_flag,
+    Kind.DATE: cells.read_day,
+    None: cells.read_any,
 }
-_HELPERS = ("fold", "find_cell", "read_number", "read_text", "read_flag", "read_day", "read_any")
+# Each may call those before it.
+_HELPERS = ("fold", "find_cell", *(reader.__name__ for reader in READERS.values()))
 _CONSTANTS = ("SPACES", "YES", "NO", "BLANKS")
-_IMPORTS = {"Container": "collections.abc", "Mapping": "collections.abc", "date": "datetime"}
-_IMPORTS |= {"Decimal": "decimal", "Any": "typing"}
+_IMPORTS = {
+    "collections.abc": ("Container", "Mapping"),
+    "datetime": ("date",),
+    "decimal": ("Decimal",),
+    "typing": ("Any",),
+}
 _EXACT_INTEGERS = 2**53
 
 
@@ -62,10 +69,8 @@ def to_python(document: nodes.Document) -> str:
     from inspect import getsource
     from textwrap import indent
 
-    from targetif.grammar.printer import print_document
-
     lowered = lower_policy(document)
-    used = {_READERS[read.kind] for read in lowered.reads}
+    used = {READERS[read.kind].__name__ for read in lowered.reads}
     sources = {name: re.sub(r"  # noqa.*", "", getsource(getattr(cells, name))) for name in _HELPERS}
     for name in reversed(_HELPERS):
         if name in used:
@@ -75,14 +80,14 @@ def to_python(document: nodes.Document) -> str:
     if "Decimal(" in body:
         used.add("Decimal")
 
-    modules: dict[str, list[str]] = {}
-    for name, module in _IMPORTS.items():
-        if name in used:
-            modules.setdefault(module, []).append(name)
-    imports = "".join(f"from {module} import {', '.join(names)}\n" for module, names in modules.items())
+    imports = "".join(
+        f"from {module} import {needed}\n"
+        for module, names in _IMPORTS.items()
+        if (needed := ", ".join(name for name in names if name in used))
+    )
     constants = "".join(f"{name} = {getattr(cells, name)!r}\n" for name in _CONSTANTS if name in used)
     helpers = "\n".join([constants, *(sources[name] for name in _HELPERS if name in used)])
-    policy = "".join(f"# {_comment(line)}".rstrip() + "\n" for line in print_document(document).splitlines())
+    policy = "".join(f"# {visible(line)}".rstrip() + "\n" for line in print_document(document).splitlines())
     answer, question = (
         ("str | None", "Which action does this customer get, if any?")
         if lowered.formula is None
@@ -97,17 +102,13 @@ def to_python(document: nodes.Document) -> str:
     )
 
 
-def _comment(line: str) -> str:
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)
-
-
 def _body(policy: DecisionList) -> str:
     """Every cell is read before any is compared, so a misfit is reported whatever the others hold."""
     names = {read: _variable(read, number) for number, read in enumerate(policy.reads, 1)}
     lines = []
     for read, name in names.items():
         codes = f", {{{', '.join(sorted(map(_literal, read.codes)))}}}" if read.codes else ""
-        lines.append(f"{name} = {_READERS[read.kind]}(row, {read.column!r}{codes})")
+        lines.append(f"{name} = {READERS[read.kind].__name__}(row, {read.column!r}{codes})")
     limits = (limit for test in policy.tests if isinstance(test, Within) for _, limit in test.bounds)
     if any(isinstance(limit, DaysAgo) for limit in limits):
         lines.append("today = (as_of or date.today()).toordinal()")

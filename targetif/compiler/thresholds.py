@@ -14,6 +14,12 @@ from targetif.grammar.nodes import Relation
 FloatBits: TypeAlias = Literal[16, 32, 64]
 
 
+def plain_digits(value: Decimal) -> str:
+    """The number without an exponent, or zeros that end its decimals."""
+    text = f"{value:f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
 def nearest_float(value: Decimal, bits: FloatBits) -> tuple[float, Decimal]:
     """The float nearest to `value`, and the decimal that it means."""
     if bits == 64:

@@ -29,6 +29,13 @@ def can_write(text: str) -> bool:
     return LINE_BREAK.search(text) is None
 
 
+def visible(text: str) -> str:
+    """The text with every character that cannot be seen written as an escape."""
+    return "".join(
+        letter if letter.isprintable() or letter == "\xa0" else repr(letter)[1:-1] for letter in text
+    )
+
+
 def _quoted(text: str, quote: str) -> str:
     if not can_write(text):
         raise PolicyError(f"A policy cannot hold {text!r}, which has a line break in it. Replace the break.")

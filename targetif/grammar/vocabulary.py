@@ -121,7 +121,7 @@ def _form(condition: Condition) -> _Form:
 def _clause_form(clause: Clause) -> _Form:
     """`at most 30` is the complement of `missing or above 30`, and not of `above 30`."""
     on_blank = isinstance(clause, MissingOr)
-    test = clause.comparison if isinstance(clause, MissingOr) else clause
+    test = walk.when_filled(clause)
     test = replace(test, column=test.column.casefold())
     if isinstance(test, Compare | CompareDate) and test.relation in _COMPLEMENTS:
         return (replace(test, relation=_COMPLEMENTS[test.relation]), not on_blank), False

@@ -8,11 +8,14 @@ from targetif.errors import UsageError
 from targetif.grammar.nodes import (
     And,
     Clause,
+    Comparison,
     Condition,
     Constant,
     Decision,
     Document,
     Hole,
+    Missing,
+    MissingOr,
     Never,
     Node,
     Not,
@@ -56,6 +59,11 @@ def clauses(condition: Condition) -> Iterator[Clause]:
 
 def clause_count(condition: Condition) -> int:
     return sum(1 for _ in clauses(condition))
+
+
+def when_filled(clause: Clause) -> Comparison | Missing:
+    """What a clause asks of a cell that is not blank."""
+    return clause.comparison if isinstance(clause, MissingOr) else clause
 
 
 def place(node: Node) -> Span:

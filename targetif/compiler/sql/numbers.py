@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from targetif.compiler.sql.dialects import Engine, Sql, as_text, call, cast, compared
 from targetif.compiler.sql.storage import Storage
-from targetif.compiler.thresholds import FloatBits, float_bound, integer_bound, nearest_float
+from targetif.compiler.thresholds import FloatBits, float_bound, integer_bound, nearest_float, plain_digits
 from targetif.errors import PolicyError
 from targetif.grammar.nodes import Relation
 
@@ -88,21 +88,15 @@ def is_a_number(engine: Engine, cell: Sql, storage: Storage | None) -> Sql | Non
     return None if odd is None else compared(cell, "<>" if isinstance(odd, exp.EQ) else "<=", odd.expression)
 
 
-def _plain(value: Decimal) -> str:
-    text = f"{value:f}"
-    return text.rstrip("0").rstrip(".") if "." in text else text
-
-
 def _digits(value: Decimal) -> int:
-    return len(_plain(value).lstrip("-").removeprefix("0").replace(".", ""))
+    return len(plain_digits(value).lstrip("-").removeprefix("0").replace(".", ""))
 
 
 def _is_exact_in_float32(value: Decimal) -> bool:
-    if _digits(value) <= _FLOAT32_DIGITS and value == int(value):
-        return True
-    return _digits(value) <= _FLOAT32_DIGITS and all(
-        Decimal(form) == value for form in nearest_float(value, 32)
-    )
+    if _digits(value) > _FLOAT32_DIGITS:
+        return False
+    # A whole number is settled without loading NumPy.
+    return value == int(value) or all(Decimal(form) == value for form in nearest_float(value, 32))
 
 
 def _double(value: float) -> Sql:
@@ -110,7 +104,7 @@ def _double(value: float) -> Sql:
 
 
 def _literal(engine: Engine, value: Decimal) -> Sql:
-    text = _plain(value)
+    text = plain_digits(value)
     number = exp.Literal(this=text, is_string=False)
     if engine.name == "sqlite":
         # A cast gives the literal an affinity, so that a cell stored as text is compared as a number.

@@ -1,0 +1,115 @@
+"""Compiled text against the copies in `approved/`, which were read over when they last changed.
+
+This is the only check on the exact SQL of engines that the tests cannot run, and on how short the rest is.
+After a deliberate change, run these tests with TARGETIF_APPROVE=1 and read the difference in git.
+"""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+import targetif
+from targetif.compiler.sql.dialects import ENGINES
+
+APPROVED = Path(__file__).with_name("approved")
+# A condition, the types of `x` to compile it for (None is unknown), and a `Treat` code if any.
+SQL_CASES = {
+    "numbers": [
+        ("x > 9999999", [None, "integer"]),
+        ("x > 10000001", [None]),
+        ("x < 0.5", [None]),
+        ("x < -0.123456", [None]),
+        ("x < 0.1234567", [None, "double", "float32"]),
+        ("x < 0.123456789012345", [None, "double"]),
+        ("x < 0.1234567890123456", [None, "double", "decimal", "integer"]),
+        ("x is 0.1234567890123456", ["float32", "integer"]),
+        (f"x < {2**63 - 1}", ["integer"]),
+        (f"x < {2**63}", ["integer", "decimal"]),
+        (f"x < {-(2**63)}", ["integer"]),
+        (f"x < {-(2**63) - 1}", ["integer"]),
+        (f"x < {10**38 - 1}", ["integer"]),
+        (f"x < {10**38}", [None]),
+    ],
+    "texts": [
+        ('x is "ǆσ"', [None]),
+        ('x is "ık"', [None]),
+        ('x is "i"', [None]),
+        ('x is "ßθω[*?X"', [None]),
+        ('x is exactly one of "a\x7fb", "c"', [None]),
+        ('x is exactly "\x80"', [None]),
+        ('x is exactly "\u202e"', [None]),
+        ('x is exactly "\0"', [None]),
+    ],
+    "flags": [
+        ("x", [None, "boolean", "integer", "text"]),
+        ("x is false", ["boolean", "text"]),
+        ("x", [None, "integer", "text"], "1"),
+        ("x is false", [None, "integer"], "0"),
+        ("x is false", [None], "2"),
+    ],
+    "days": [
+        ("x is on 2024-01-31", ["date", "text", "timestamp", "timestamp Asia/Tokyo", "timestamp +05:30"]),
+        ("x is within the last 30 days", ["date"]),
+    ],
+    "blanks": [
+        ("x is missing", [None, "integer", "double", "boolean", "date", "text"]),
+        ("x is missing", [None], "999999"),
+        ("x is missing", [None], "1000000"),
+        ("x is missing", [None], "0.5"),
+        ("x is missing", [None], "0"),
+        ("x is missing", [None, "date", "text"], "1900-01-01"),
+        ("x is missing or true", ["integer", "text"]),
+    ],
+}
+POLICY = targetif.parse("""
+Treat -1 as missing in `30d spend`. Treat 1900-01-01 as missing in joined.
+Send "Catalog" if `30d spend` is above 0.1 but at most 9007199254740992 and joined is within the last 3 days;
+otherwise send "東京 WIDE & Co" if channel is one of "Web", "Phone" or joined is on or before 2024-01-31;
+otherwise send "Coupon" if `The name of this column is a long one, Ok?` is below 9007199254740991.
+Never target anyone if opted_out.
+""")
+
+
+def approve(name, text):
+    if os.environ.get("TARGETIF_APPROVE"):
+        (APPROVED / name).write_text(text, encoding="utf-8")
+    assert text == (APPROVED / name).read_text(encoding="utf-8")
+
+
+def compiled(policy, dialect, kind):
+    """Quotes round the column and the list of spaces to trim would drown the differences."""
+    try:
+        sql = policy.to_sql(dialect, types={"x": kind} if kind else None)
+    except targetif.TargetifError as error:
+        return "refused: " + str(error).replace(dialect, "ENGINE")
+    spaces = r"e?' \\t\\n\\r' \|\| CHA?R\(160\)|CHAR\(32, 9, 10, 13, 160\)|'\^\[.*?z'"
+    return re.sub(spaces, "SPACES", re.sub(r"""["`][xX]["`]""", "x", sql))
+
+
+@pytest.mark.parametrize("family", SQL_CASES)
+def test_sql(family):
+    lines = []
+    for condition, kinds, *codes in SQL_CASES[family]:
+        text = "".join(f"Treat {code} as missing. " for code in codes) + f"Target a customer if {condition}."
+        for kind in kinds:
+            by_sql = {}
+            for dialect in ENGINES:
+                by_sql.setdefault(compiled(targetif.parse(text), dialect, kind), []).append(dialect)
+            lines += [f"{text!r} as {kind}", *(f"    {', '.join(by)}: {sql}" for sql, by in by_sql.items())]
+    approve(f"{family}.txt", "\n".join(lines) + "\n")
+
+
+def test_python():
+    approve("send.txt", POLICY.to_python())
+    approve("target.txt", targetif.parse("Target a customer if x is 2.").to_python())
+
+
+def test_drawings():
+    approve("tree.dot", POLICY.to_tree().to_dot())
+    approve("tree.svg", POLICY.to_tree().to_svg())
+
+
+def test_json():
+    approve("policy.json", targetif.parse("Target everyone.").to_json())
