@@ -11,6 +11,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
+PUBLIC_DATA = Path(os.environ.get("TARGETIF_DATA", ROOT.parent / "shared" / "data")).resolve()
 
 
 class Run(NamedTuple):
@@ -36,10 +37,9 @@ def cli(capsys, monkeypatch):
 @pytest.fixture(scope="session")
 def public_data():
     """The folder of public experiments."""
-    folder = Path(os.environ.get("TARGETIF_DATA", ROOT.parent / "shared" / "data"))
-    if not (folder / "hillstrom.csv.gz").exists():
+    if not (PUBLIC_DATA / "hillstrom.csv.gz").exists():
         pytest.skip("the public experiments are absent; set TARGETIF_DATA to their folder")
-    return folder
+    return PUBLIC_DATA
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ import targetif
 
 PACKAGE = Path(targetif.__file__).parent
 LAYERS = [
+    "__version__",
     "errors",
     "extras",
     "progress",

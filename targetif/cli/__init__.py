@@ -9,12 +9,14 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
+from targetif import __version__
 from targetif.errors import TargetifError
 from targetif.progress import listening
 from targetif.report.console import complain, show_stage
 
-_COMMANDS = {
+COMMANDS = {
     "demo": "Simulate a retailer's experiment, search it, and leave the files to play with.",
+    "fetch": "Download a public experiment from its publisher.",
     "search": "Find the most profitable sentence in an experiment.",
     "check": "Check that an experiment is sound.",
     "evaluate": "Estimate what a policy earns.",
@@ -42,20 +44,23 @@ def command_line() -> list[str]:
     return ["targetif", *_arguments.get()]
 
 
-def _app(arguments: Sequence[str]) -> App:
+def build_app(arguments: Sequence[str]) -> App:
     app = App(
         name="targetif",
-        help="Targeting policies that fit in one English sentence.",
-        help_format="plaintext",
+        version=__version__,
+        help="Targeting policies that fit in one English sentence.\n\nExample: targetif demo",
         default_parameter=Parameter(negative=()),
         result_action="return_int_as_exit_code_else_zero",
         exit_on_error=False,
         suppress_keyboard_interrupt=False,
     )
-    for order, (name, summary) in enumerate(_COMMANDS.items()):
-        # A summary saves loading a command to list it, but would hide the chosen one's docstring.
-        shown = {} if name in arguments[:1] else {"help": summary}
-        app.command(f"targetif.cli.{name}:run", name=name, sort_key=order, **shown)
+    if arguments and (name := arguments[0]) in COMMANDS:
+        app.command(f"targetif.cli.{name}:run", name=name)
+        return app
+    # With a summary of each command, listing them loads none.
+    for order, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"targetif.cli.{name}:run", name=name, sort_key=order, help=summary)
+    app.register_install_completion_command(help="Set up Tab completion for your shell.")
     return app
 
 
@@ -64,7 +69,7 @@ def execute(arguments: Sequence[str]) -> int:
     _arguments.set(arguments)
     try:
         with listening(show_stage):
-            status: int = _app(arguments)(list(arguments))
+            status: int = build_app(arguments)(list(arguments))
         sys.stdout.flush()
     except CycloptsError:
         return _BAD_INPUT

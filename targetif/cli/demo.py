@@ -15,7 +15,7 @@ def run(
 ) -> None:
     """Simulate a retailer's experiment, search it, and leave the files to play with.
 
-    Example, at the size of the paper's data: targetif demo --rows 176961 --columns 150
+    Example: targetif demo --rows 20000 --out playground
 
     Parameters
     ----------
