@@ -24,6 +24,7 @@ LAYERS = [
     "blackbox",
     "uplift",
     "spark",
+    "dispatch",
     "report",
     "cli",
 ]
