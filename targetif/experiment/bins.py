@@ -1,6 +1,8 @@
 """Columns as small integer codes, made once for the outcome models and the balance tests."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,15 +12,26 @@ from targetif.experiment.boosting import Layout
 from targetif.experiment.cells import cell_text, floats, known_values
 from targetif.experiment.kernels import BINS, find_bins
 from targetif.runtime.table import Column, Table
-from targetif.runtime.threads import each
+from targetif.runtime.threads import default_threads, each
 
 _LARGEST = float(np.finfo(np.float32).max)
+# Working on a column takes several copies of it, so only about this many cells are in hand at once.
+_CELLS_AT_ONCE = 20_000_000
+
+_Result = TypeVar("_Result")
+
+
+def each_column(work: Callable[[int, Column], _Result], table: Table, names: Sequence[str]) -> list[_Result]:
+    """`work` on each named column and its place in `names`, on as many threads as memory allows."""
+    threads = min(default_threads(), max(_CELLS_AT_ONCE // max(len(table), 1), 1))
+    return list(each(lambda at: work(at, table.column(names[at])), range(len(names)), threads))
 
 
 class _Quantiles:
     """Bins 1 and up hold about equal numbers of rows, but a very common value such as 0 has one to itself."""
 
     def __init__(self, column: Column) -> None:
+        self._heading = Column(column.name, column.kind, np.empty(0))
         cells = known_values(column)
         values, counts = np.unique(cells, return_counts=True)
         firsts = np.arange(len(values))
@@ -40,13 +53,13 @@ class _Quantiles:
         starts[0] = -np.inf
         find_bins(np.require(floats(column), requirements=["C", "W"]), starts, codes)
 
-    def describe(self, column: Column, first: int, last: int) -> str:
-        low = cell_text(column, self.starts[first - 1])
+    def describe(self, first: int, last: int) -> str:
+        low = cell_text(self._heading, self.starts[first - 1])
         if first == last and self.exact:
             return f"is {low}"
         if last >= len(self.starts):
             return f"is at least {low}"
-        high = f"below {cell_text(column, self.starts[last])}"
+        high = f"below {cell_text(self._heading, self.starts[last])}"
         return f"is {high}" if first == 1 else f"is at least {low} but {high}"
 
 
@@ -68,7 +81,7 @@ class _Commonest:
                 column.values
             ]
 
-    def describe(self, column: Column, first: int, last: int) -> str:
+    def describe(self, first: int, last: int) -> str:
         return "has a rare value" if first == 1 else f'is "{list(self.bins)[first - 2]}"'
 
 
@@ -77,28 +90,32 @@ class Binning:
 
     def __init__(self, table: Table, names: Sequence[str]) -> None:
         self.names = tuple(names)
-        self._columns = [table.column(name) for name in names]
-        self._bins = list(each(_learn, self._columns))
+        codes = np.zeros((len(names), len(table)), np.uint8)
+
+        def learn(at: int, column: Column) -> _Quantiles | _Commonest:
+            bins = _Commonest(column) if column.kind is Kind.TEXT else _Quantiles(column)
+            bins.encode(column, codes[at])
+            return bins
+
+        self._bins = each_column(learn, table, self.names)
+        self.codes = np.ascontiguousarray(codes.T)
         ordered = np.array([isinstance(bins, _Quantiles) for bins in self._bins], bool)
         scales: Floats = np.zeros((len(names), 2, BINS))
         for index, bins in enumerate(self._bins):
             scales[index] = bins.means, np.arange(BINS) * ordered[index]
         self.layout = Layout(ordered, scales)
-        self.codes = self.encode(table)
+
+    def without_rows(self) -> "Binning":
+        """The bins alone, to encode other tables with."""
+        bare = copy(self)
+        bare.codes = self.codes[:0].copy()
+        return bare
 
     def encode(self, table: Table) -> Codes:
         codes = np.zeros((len(self.names), len(table)), np.uint8)
-        columns = [table.column(name) for name in self.names]
-        list(each(lambda at: self._bins[at].encode(columns[at], codes[at]), range(len(columns))))
+        each_column(lambda at, column: self._bins[at].encode(column, codes[at]), table, self.names)
         return np.ascontiguousarray(codes.T)
 
     def describe(self, index: int, first: int, last: int) -> str:
         """The rows in bins `first` to `last` of one column, in words."""
-        column = self._columns[index]
-        return (
-            f"{column.name} {'is blank' if first == 0 else self._bins[index].describe(column, first, last)}"
-        )
-
-
-def _learn(column: Column) -> _Quantiles | _Commonest:
-    return _Commonest(column) if column.kind is Kind.TEXT else _Quantiles(column)
+        return f"{self.names[index]} {'is blank' if first == 0 else self._bins[index].describe(first, last)}"

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import TypeAlias
 
@@ -56,8 +56,11 @@ def choose_features(
     named = {pattern.casefold() for pattern in patterns(wanted, table)}
     kept, left_out = [], defaultdict(list)
     names = sorted(match(wanted, table, "--features") if named else table.names)
-    columns = {name: table.column(name) for name in names if name not in barred}
-    for name, column in columns.items():
+    strays, coded = [], list[tuple[str, str]]()
+    for name in (name for name in names if name not in barred):
+        column = table.column(name)
+        strays.append(table.stray_text(name))
+        coded += _codes(column)
         reason = _uninformative(column)
         if reason is None and not (trust_names and name.casefold() in named):
             reason = "a margin or cost" if name in prices else _identifying(column)
@@ -66,19 +69,26 @@ def choose_features(
         else:
             left_out[reason].append(name)
     notes = [f"Left out as {reason}: {listed(names)}." for reason, names in left_out.items()]
-    notes += filter(None, map(table.stray_text, columns))
-    return tuple(kept), notes + undeclared_codes(columns.values())
+    return tuple(kept), [*notes, *filter(None, strays), *_code_notes(coded)]
 
 
 def undeclared_codes(columns: Iterable[Column]) -> list[str]:
     """Notes on numbers that probably mean blank: -999 and its kin."""
+    return _code_notes(found for column in columns for found in _codes(column))
+
+
+def _codes(column: Column) -> Iterator[tuple[str, str]]:
+    if column.kind is Kind.NUMBER:
+        values = known_values(column)
+        lowest = float(values.min(initial=0))
+        if lowest in (-99, -999, -9999) and not ((values > lowest) & (values < lowest / 2)).any():
+            yield f"{lowest:g}", column.name
+
+
+def _code_notes(coded: Iterable[tuple[str, str]]) -> list[str]:
     found = defaultdict(list)
-    for column in columns:
-        if column.kind is Kind.NUMBER:
-            values = known_values(column)
-            lowest = float(values.min(initial=0))
-            if lowest in (-99, -999, -9999) and not ((values > lowest) & (values < lowest / 2)).any():
-                found[f"{lowest:g}"].append(column.name)
+    for code, name in coded:
+        found[code].append(name)
     return [
         f"{code} may stand for a blank among the numbers of {listed(names)}. If so, pass --missing {code}."
         for code, names in found.items()

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from math import ceil
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 _USUAL_SHARE = 0.2
 _FEWEST_SIZES = 30
+# More rows than this make a model slower, and hardly better.
+_ENOUGH_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -140,11 +143,10 @@ class _FoldModel:
 
 
 class OutcomeModels:
-    """One model per fold, each fitted to the other folds.
+    """One model per fold, each fitted to the other folds, or to as many of them as hold enough rows.
 
-    `out_of_fold` predicts each of the experiment's rows by the model that never saw it, and `predict`
-    averages all the models for new rows. Neither depends on the order of the columns or on the number of
-    threads.
+    `out_of_fold` predicts each of the experiment's rows by the model that never saw it. It does not depend on
+    the order of the columns or on the number of threads, and it stays behind when the models are pickled.
     """
 
     def __init__(self, experiment: Experiment, folds: Rows, columns: Sequence[str]) -> None:
@@ -153,28 +155,48 @@ class OutcomeModels:
         self._usual = float(np.median(outcome)) if usual is None else usual
         # Single precision drops the rounding that a constant added to the outcome leaves in the difference.
         moves = (outcome - self._usual).astype(np.float32).astype(np.float64)
-        chance, size = np.empty((2, experiment.offers + 1, len(outcome)))
+        self._actions = experiment.offers + 1
 
-        labels = np.unique(folds)
+        self._labels = labels = np.unique(folds)
+        taught = min(ceil(_ENOUGH_ROWS * len(labels) / len(folds)), len(labels) - 1)
         with stage("Fitting outcome models", len(labels)) as advance:
-            self._binning = Binning(experiment.table, sorted(columns))
+            binning = Binning(experiment.table, sorted(columns))
             sample = _Sample(
-                self._binning.codes, self._binning.layout, experiment.action, len(chance), experiment.clusters
+                binning.codes, binning.layout, experiment.action, self._actions, experiment.clusters
             )
 
-            def fit(fold: int) -> _FoldModel:
-                held, rest = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-                model = _FoldModel(sample.take(rest), moves[rest], two_parts=usual is not None)
-                chance[:, held], size[:, held] = model.predict(sample.codes.take(held, axis=0))
-                return model
+            def fit(place: int) -> _FoldModel:
+                rows = np.flatnonzero(np.isin(folds, np.roll(labels, -place - 1)[:taught]))
+                return _FoldModel(sample.take(rows), moves[rows], two_parts=usual is not None)
 
             self._models = []
-            for model in each(fit, labels):
+            for model in each(fit, range(len(labels))):
                 self._models.append(model)
                 advance(1)
-        self.out_of_fold = Predictions(self._usual, chance, size)
+            self.out_of_fold = self._by_fold(binning.codes, folds)
+        self._binning = binning.without_rows()
 
-    def predict(self, experiment: Experiment) -> Predictions:
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: it for name, it in vars(self).items() if name != "out_of_fold"}
+
+    def predict(self, experiment: Experiment, folds: Rows | None = None) -> Predictions:
+        """The mean of all the models or, given a fold for each row, the model that left that fold out."""
         codes = self._binning.encode(experiment.table)
-        chance, size = np.mean([model.predict(codes) for model in self._models], axis=0)
+        if folds is not None:
+            return self._by_fold(codes, folds)
+        total = np.zeros((2, self._actions, len(codes)))
+        for model in self._models:
+            total += model.predict(codes)
+        return Predictions(self._usual, *(total / len(self._models)))
+
+    def _by_fold(self, codes: Codes, folds: Rows) -> Predictions:
+        chance, size = np.empty((2, self._actions, len(codes)))
+        # No model saw a fold that had no rows in the fit, so any will do for it.
+        places = np.searchsorted(self._labels, folds) % len(self._labels)
+
+        def fill(place: int) -> None:
+            rows = np.flatnonzero(places == place)
+            chance[:, rows], size[:, rows] = self._models[place].predict(codes.take(rows, axis=0))
+
+        list(each(fill, range(len(self._models))))
         return Predictions(self._usual, chance, size)

@@ -9,7 +9,7 @@ from targetif.progress import listening, stage
 from targetif.search.optimizer.sentence import Plan
 from targetif.search.options import SearchOptions
 from targetif.search.selection import Choice
-from targetif.search.training import Training, arranged, strengths
+from targetif.search.training import Training
 
 _MOST_CANDIDATES = 96
 _MOST_SHOWN = 3
@@ -30,22 +30,22 @@ def runners_up(training: Training, chosen: Plan, choice: Choice, options: Search
     used = dict.fromkeys(pool.candidates[step.clause].column for step in chosen.steps)
     if added <= 0 or len(pool.places) < 2:
         return []
-    promise = strengths(pool, gains)
+    promise = training.strengths()
     promise[[step.clause for step in chosen.steps]] = np.inf
+
+    def without(name: str) -> Runner | None:
+        others = [place for place, it in enumerate(pool.candidates) if it.column != name]
+        rest = pool.take(others).screened(promise[others], _MOST_CANDIDATES)
+        optimizer = training.arranged(rest, options)
+        path = [it for it in optimizer.path(gains, chosen.clauses, choice.operators, training.limits) if it]
+        shares = {plan: (optimizer.value(plan, gains) - blanket) / added for plan in path}
+        # The shortest sentence that is nearly as good as the longest.
+        plan = next((it for it in path if shares[it] >= shares[path[-1]] - 0.02), Plan())
+        advance(1)
+        return Runner(name, training.policy(plan, rest), shares[plan]) if plan.clauses else None
+
     runners: dict[Policy, Runner] = {}
     with stage("Looking for other sentences", len(used)) as advance, listening(None):
-        for name in used:
-            others = [place for place, it in enumerate(pool.candidates) if it.column != name]
-            rest = pool.take(others).screened(promise[others], _MOST_CANDIDATES)
-            optimizer = arranged(rest, options)
-            path = [
-                it for it in optimizer.path(gains, chosen.clauses, choice.operators, training.limits) if it
-            ]
-            shares = {plan: (optimizer.value(plan, gains) - blanket) / added for plan in path}
-            # The shortest sentence that is nearly as good as the longest.
-            plan = next((it for it in path if shares[it] >= shares[path[-1]] - 0.02), Plan())
-            if plan.clauses:
-                policy = training.policy(plan, rest)
-                runners.setdefault(policy, Runner(name, policy, shares[plan]))
-            advance(1)
+        for runner in filter(None, training.each(without, used)):
+            runners.setdefault(runner.policy, runner)
     return sorted(runners.values(), key=lambda runner: -runner.kept)[:_MOST_SHOWN]

@@ -16,7 +16,9 @@ from targetif.grammar import nodes, walk
 from targetif.grammar.vocabulary import reword
 from targetif.policy import Policy
 from targetif.progress import listening, stage
-from targetif.search.holes import Fitted, ceiling, hole, worth
+from targetif.search.fitted import Fitted
+from targetif.search.holes import ceiling, hole, worth
+from targetif.search.optimizer import Method
 from targetif.search.optimizer.native import Integers
 from targetif.search.optimizer.sentence import Operator
 from targetif.search.options import SearchOptions
@@ -29,8 +31,8 @@ _DEFAULT_EDITS = 2
 _KEPT = 3
 
 
-def improve(training: Training, options: SearchOptions, start: nodes.Document) -> tuple[Fitted, int]:
-    """The best policy found within the allowed edits, and how many it took. Every single edit is tried."""
+def improve(training: Training, options: SearchOptions, start: nodes.Document) -> Fitted:
+    """The best policy found within the allowed edits. Every single edit is tried."""
     length = len(walk.sentence_clauses(start))
     if length > MOST_START_CLAUSES:
         raise UsageError(f"--start takes a policy of up to {MOST_START_CLAUSES} clauses, not {length:,}.")
@@ -70,7 +72,10 @@ def improve(training: Training, options: SearchOptions, start: nodes.Document) -
         f"policies of up to {counted(longest, 'clause')} within {counted(edits, 'edit')} of the original"
     )
     bound = value + 1e-9 * abs(value) if edits <= 1 else ceiling(training)
-    return Fitted(policy, value, bound, edits <= 1, "exact" if edits <= 1 else "beam", searched), edits
+    failing = not policy.test(as_of=training.rows.as_of).ok
+    notes = ("Some of the policy's own examples now fail; `targetif test` names them.",) * failing
+    method: Method = "exact" if edits <= 1 else "beam"
+    return Fitted(policy, value, bound, edits <= 1, method, searched, notes, edits=edits)
 
 
 def _length(sentence: nodes.Sentence) -> int:

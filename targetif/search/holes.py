@@ -1,27 +1,12 @@
 """Searching one part of a policy while the rest stays as it is."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from targetif.policy import Policy
-from targetif.search.optimizer import Method
 from targetif.search.optimizer.native import Floats, Integers
 from targetif.search.training import Training
-
-
-class Fitted(NamedTuple):
-    """A policy, with what the search can say for it. Values are totals of the searched gains."""
-
-    policy: Policy
-    value: float
-    upper_bound: float
-    proven_optimal: bool
-    method: Method
-    searched: str
-    """The class of policies, in words."""
 
 
 def under(actions: Integers, amounts: ArrayLike) -> Floats:
@@ -61,4 +46,5 @@ def hole(training: Training, if_true: Integers, if_false: Integers) -> tuple[Tra
             limit._replace(loads=loads, low=limit.low - used - slack, high=limit.high - used + slack)
         )
     gains, fixed = change(training.gains)
-    return replace(training, gains=gains, limits=tuple(limits)), fixed
+    part = replace(training, gains=gains, limits=tuple(limits), at_stake=lambda gains: change(gains)[0])
+    return part, fixed

@@ -120,12 +120,12 @@ class SearchResult:
     alternatives: tuple[Alternative, ...]
     change: Change | None
     protected: tuple[GroupRate, ...]
-    bootstrap: Bootstrap | None
-    stability: Stability | None
-    complexity: Complexity | None
     notes: tuple[str, ...]
     options: dict[str, Any]
     """The keywords that the search was given, and its seed."""
+    bootstrap: Bootstrap | None = None
+    stability: Stability | None = None
+    complexity: Complexity | None = None
 
     @property
     def sentence(self) -> str:

@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from targetif.experiment import assign_folds
-from targetif.progress import stage
+from targetif.progress import listening, stage
 from targetif.search.optimizer import Found, Method
 from targetif.search.optimizer.exact import MOST_CLAUSES_WITH_ARMS
 from targetif.search.optimizer.native import Floats
 from targetif.search.optimizer.sentence import Operator, Plan
 from targetif.search.options import SearchOptions
-from targetif.search.training import Training, only
+from targetif.search.training import Fold, Training
 
 PLAIN: tuple[Operator, ...] = ("and", "or")
 WITH_XOR: tuple[Operator, ...] = (*PLAIN, "xor")
@@ -19,7 +18,9 @@ WITH_XOR: tuple[Operator, ...] = (*PLAIN, "xor")
 # A clause must add this share of what targeting adds to the better blanket policy, and this share of the
 # average gain's standard error. An xor, which few people read easily, counts as this many more clauses.
 _LEAST_SHARE, _LEAST_ERRORS, _XOR_CLAUSES = 0.01, 0.07, 4
-_FOLDS = 5
+_FOLDS, _DENOISED_FOLDS = 5, 3
+# Held-out gains are far noisier than the forecast that they check, so its errors count only this much.
+_ERROR_WEIGHT = 0.25
 # Where nobody asked for a length, a proof is worth about this many estimated seconds of one core.
 _PATIENCE = 10.0
 
@@ -36,33 +37,40 @@ class Choice(NamedTuple):
 def choose(training: Training, options: SearchOptions, most: int | None = None) -> Choice:
     """Choose the class. "Everyone" and "no one" compete as the sentences of no clauses.
 
-    Denoised gains are already forecasts for new customers, so a clause need only be worth reading. Unbiased
-    gains flatter every added clause, so they are cross-validated, unless the user fixed the length.
+    Unbiased gains flatter every added clause, so a class is worth what it earns in cross-validation, unless
+    the user fixed the length. Denoised gains forecast new customers, and cross-validation corrects that.
     """
-    gains, optimizer = training.gains, training.optimizer
+    optimizer, denoised = training.optimizer, training.evidence is not None
     if most is None:
-        several = gains.ndim > 1 and options.clauses is None
+        several = training.rows.offers > 1 and options.clauses is None
         most = MOST_CLAUSES_WITH_ARMS if several else options.most_clauses
-    raw_and_fixed = training.evidence is None and options.clauses is not None
+    raw_and_fixed = not denoised and options.clauses is not None
     classes = [options.connectives] if options.operators or raw_and_fixed else [PLAIN, WITH_XOR]
 
     def paths(gains: Floats) -> list[list[Plan | None]]:
         greedy = options.method == "greedy"
-        return [optimizer.path(gains, most, it, training.limits, greedy=greedy) for it in classes]
+        return training.each(
+            lambda it: optimizer.path(gains, most, it, training.limits, greedy=greedy), classes
+        )
 
-    def values(found: list[list[Plan | None]], gains: Floats) -> Floats:
-        return np.array([[optimizer.value(it, gains) if it else -np.inf for it in path] for path in found])
+    def values(found: list[list[Plan | None]], gains: Floats, otherwise: float) -> Floats:
+        plans = [plan for path in found for plan in path]
+        worth = training.each(lambda it: optimizer.value(it, gains) if it else otherwise, plans)
+        return np.reshape(worth, (len(found), -1))
 
-    with stage("Choosing the length"):
-        found = paths(gains)
-        if raw_and_fixed:
+    def judged(fold: Fold) -> Floats:
+        worth = values(paths(fold.without), fold.within, 0.0 if denoised else -np.inf)
+        advance(1)
+        return worth
+
+    folds = _DENOISED_FOLDS if denoised else _FOLDS
+    with stage("Choosing the length", folds) as advance, listening(None):
+        found = paths(training.gains)
+        if raw_and_fixed or most == 0:
             return Choice(most, classes[0], found[0])
-        if training.evidence is None:
-            folds = assign_folds(training.rows, _FOLDS, options.seed)
-            held = [folds == fold for fold in range(_FOLDS)]
-            worth = np.sum([values(paths(only(~rows, gains)), only(rows, gains)) for rows in held], axis=0)
-        else:
-            worth = values(found, gains)
+        worth = np.sum(training.each(judged, training.folds(folds, options.seed)), axis=0)
+        if denoised:
+            worth = values(found, training.gains, -np.inf) + _ERROR_WEIGHT * worth
     if worth.max() == -np.inf:
         return Choice(most, classes[-1], found[-1])
     lengths = np.arange(most + 1) + _XOR_CLAUSES * np.arange(len(classes))[:, None]
@@ -75,7 +83,7 @@ def choose(training: Training, options: SearchOptions, most: int | None = None) 
 def price_of_a_clause(training: Training, worth: Floats) -> float:
     """What a clause must add to be worth reading, given the worth of policies from the simplest up."""
     possible = worth[worth > -np.inf]
-    noise = training.standard_error * len(training.rows)
+    noise = training.standard_error * training.size
     return float(max(_LEAST_SHARE * (possible.max() - possible[0]), _LEAST_ERRORS * noise))
 
 

@@ -14,7 +14,8 @@ from targetif.grammar import nodes, walk
 from targetif.grammar.vocabulary import reword
 from targetif.policy import Policy
 from targetif.progress import listening, stage
-from targetif.search.holes import Fitted, ceiling, hole, worth
+from targetif.search.fitted import Fitted
+from targetif.search.holes import ceiling, hole, worth
 from targetif.search.optimizer import QUICK_SECONDS, Method
 from targetif.search.optimizer.native import Integers
 from targetif.search.optimizer.sentence import Operator, Sentence, Step
@@ -72,7 +73,9 @@ def fill_template(training: Training, options: SearchOptions, template: nodes.Do
     searched = f"fillings of the template with up to {counted(room, 'clause')}"
     searched += f" joined by {'/'.join(operators)}" * (room > 1)
     policy = Policy(reword(filled, training.vocabulary))
-    return Fitted(policy, best.value, bound, proven, "exact" if proven else method, searched)
+    gone = not set(walk.sentence_clauses(template)) <= set(walk.sentence_clauses(policy.document))
+    notes = ("Part of the template is gone, since it is best to treat all whom it concerns alike.",) * gone
+    return Fitted(policy, best.value, bound, proven, "exact" if proven else method, searched, notes)
 
 
 class _Search:

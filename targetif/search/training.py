@@ -1,13 +1,14 @@
 """From training rows to what the optimizer needs: candidate clauses, and gains worth searching."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from targetif.compiler.kinds import fold
 from targetif.errors import ExperimentError
-from targetif.experiment import Experiment, Scores, score
+from targetif.experiment import Experiment, Scores, assign_folds, score
 from targetif.experiment.scores import METHOD_NAMES
 from targetif.grammar import nodes
 from targetif.grammar.vocabulary import reword
@@ -15,7 +16,7 @@ from targetif.policy import Policy
 from targetif.progress import stage
 from targetif.search.compound import with_compounds
 from targetif.search.denoise import Evidence, expected_gains, read_evidence
-from targetif.search.limits import limits_of
+from targetif.search.limits import limits_of, share_limit
 from targetif.search.optimizer import Optimizer
 from targetif.search.optimizer.native import Booleans, Floats
 from targetif.search.optimizer.problem import Limit
@@ -29,10 +30,23 @@ _FEWEST_ROWS_A_CLAUSE = 20
 # Cuts finer than deciles pay only once the gains are denoised.
 _DENOISED_BINS = 20
 
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
+
+
+class Fold(NamedTuple):
+    """The gains to search without one fold's rows, and the gains by which those rows judge the result."""
+
+    without: Floats
+    within: Floats
+
 
 @dataclass(frozen=True)
 class Training:
-    """Everything that a search learns from the training rows before it chooses a sentence."""
+    """Everything that a search learns from the training rows before it chooses a sentence.
+
+    A free search reads rows only through these methods and the optimizer, so they may lie on other machines.
+    """
 
     rows: Experiment
     vocabulary: nodes.Document
@@ -51,6 +65,14 @@ class Training:
     evidence: tuple[Evidence, ...] | None = None
     standard_error: float = 0.0
     """If the gains are denoised, what each offer's were made from, and the standard error of their mean."""
+    teachers: Booleans | None = None
+    """The rows that the gains were learned from, if not all."""
+    at_stake: Callable[[Floats], Floats] = lambda gains: gains
+    """From the gains of the offers to what the searched sentence decides: less, if it is part of a policy."""
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
 
     @property
     def gains_name(self) -> str:
@@ -65,20 +87,51 @@ class Training:
         rules = tuple(nodes.Rule(names[arm], pool.condition(sentence)) for arm, sentence in plan.rules)
         return _policy(nodes.Send(rules, names[plan.otherwise]), self.vocabulary)
 
+    def each(self, work: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> list[_Result]:
+        """Run searches that do not depend on one another. Here each has all the threads in turn."""
+        return list(map(work, tasks))
+
+    def arranged(self, pool: Pool, options: SearchOptions) -> Optimizer:
+        """An optimizer for some of the candidates."""
+        return arranged(pool, options)
+
     def whole_optimizer(self, options: SearchOptions) -> Optimizer:
         """The optimizer of `whole_pool`, arranged anew only if the search used other candidates."""
-        return self.optimizer if self.pool is self.whole_pool else arranged(self.whole_pool, options)
+        return self.optimizer if self.pool is self.whole_pool else self.arranged(self.whole_pool, options)
+
+    def strengths(self) -> Floats:
+        return strengths(self.pool, self.gains)
+
+    def share_limit(self, least: float | None, most: float | None) -> Limit:
+        return share_limit(self.rows, self.allowed, least, most)
+
+    def folds(self, count: int, seed: int) -> Iterator[Fold]:
+        """Held-out rows judge by their unbiased gains or, for denoised ones, by the forecast's error."""
+        numbers = assign_folds(self.rows, count, seed)
+        for held in (numbers == number for number in range(count)):
+            without = self.learned_from(~held).gains
+            if self.evidence is None:
+                yield Fold(without, only(held, self.gains))
+            else:
+                errors = self.at_stake(only(self.allowed, self.scores.gains)) - without
+                yield Fold(without, only(self._teaching(held), errors))
 
     def learned_from(self, rows: Booleans) -> "Training":
         """The gains as they would be with only some of the rows. The pool and the outcome models stay."""
+        rows = self._teaching(rows)
         if self.evidence is None:
-            return replace(self, gains=only(rows, self.gains))
-        return self._denoised(tuple(evidence.only(rows) for evidence in self.evidence))
+            return replace(self, gains=only(rows, self.gains), teachers=rows)
+        return replace(self, teachers=rows).denoised()
 
-    def _denoised(self, evidence: tuple[Evidence, ...]) -> "Training":
+    def _teaching(self, rows: Booleans) -> Booleans:
+        return rows if self.teachers is None else rows & self.teachers
+
+    def denoised(self) -> "Training":
+        assert self.evidence is not None
+        evidence = (it if self.teachers is None else it.only(self.teachers) for it in self.evidence)
         gains, errors = zip(*(expected_gains(it, self.pool, self.optimizer) for it in evidence), strict=True)
-        weighted = (np.array(gains) * self.rows.weights * self.allowed).T.reshape(self.gains.shape)
-        return replace(self, gains=weighted, evidence=evidence, standard_error=float(np.mean(errors)))
+        weighted = (np.array(gains) * self.rows.weights * self.allowed).T.reshape(self.scores.gains.shape)
+        return replace(self, gains=self.at_stake(weighted), standard_error=float(np.mean(errors)))
 
 
 def only(rows: Booleans, gains: Floats) -> Floats:
@@ -88,13 +141,8 @@ def only(rows: Booleans, gains: Floats) -> Floats:
 
 def train(rows: Experiment, whole: Experiment, options: SearchOptions) -> Training:
     """Prepare a search on the training `rows` of `whole`. No outcome outside them is read."""
-    if rows.offers > 1 and "nothing" in map(fold, rows.actions[1:]):
-        raise ExperimentError(
-            'A policy cannot send an arm named "nothing". Rename it, or make it the --control.'
-        )
-    codes = tuple(nodes.Treat(code) for code in whole.missing)
-    vocabulary = nodes.Document(codes + options.read_vocabulary().statements)
-    allowed = decide(_policy(nodes.Target(nodes.Constant(True)), vocabulary), rows)
+    vocabulary = vocabulary_of(whole, options)
+    allowed = allowed_rows(vocabulary, rows)
     bins = _DENOISED_BINS if options.bins == options.scores == "auto" else options.bins
     whole_pool = pool = build_pool(rows, whole, bins, vocabulary)
     scores = score(rows, options.scores, seed=options.seed)
@@ -109,11 +157,11 @@ def train(rows: Experiment, whole: Experiment, options: SearchOptions) -> Traini
         pool = pool.screened(strengths(pool, gains), _MOST_CANDIDATES)
 
     training = Training(
-        rows, vocabulary, allowed, scores, whole_pool, pool, arranged(pool, options), gains, limits
+        rows, vocabulary, allowed, scores, whole_pool, pool, arranged(pool, options), gains, limits, evidence
     )
     if evidence is None:
         return training
-    training = training._denoised(evidence)
+    training = training.denoised()
     # The bootstrap's guarantee is for a class that was fixed beforehand.
     if options.bins == "paper" or options.bootstrap:
         return training
@@ -121,6 +169,20 @@ def train(rows: Experiment, whole: Experiment, options: SearchOptions) -> Traini
     for line in np.atleast_2d(training.gains.T):
         grown = with_compounds(grown, line, rows, vocabulary)
     return training if grown is pool else replace(training, pool=grown, optimizer=arranged(grown, options))
+
+
+def vocabulary_of(experiment: Experiment, options: SearchOptions) -> nodes.Document:
+    """The statements that every found policy carries: the missing-value codes, and the user's own."""
+    if experiment.offers > 1 and "nothing" in map(fold, experiment.actions[1:]):
+        raise ExperimentError(
+            'A policy cannot send an arm named "nothing". Rename it, or make it the --control.'
+        )
+    codes = tuple(nodes.Treat(code) for code in experiment.missing)
+    return nodes.Document(codes + options.read_vocabulary().statements)
+
+
+def allowed_rows(vocabulary: nodes.Document, rows: Experiment) -> Booleans:
+    return np.asarray(decide(_policy(nodes.Target(nodes.Constant(True)), vocabulary), rows))
 
 
 def arranged(pool: Pool, options: SearchOptions) -> Optimizer:

@@ -1,64 +1,66 @@
-"""Valuing policies once they are fixed. Nothing here may change the chosen one."""
+"""Valuing policies once they are fixed. Only this reads the holdout, and nothing here changes a policy."""
 
-from collections.abc import Iterable
-
-import numpy as np
+from collections.abc import Sequence
+from functools import cached_property
 
 from targetif.analysis.diff import diff_documents
-from targetif.experiment import Experiment, PolicyValue, actions_taken, gain_over, policy_value
+from targetif.experiment import (
+    Estimate,
+    Experiment,
+    GroupRate,
+    PolicyValue,
+    Scores,
+    actions_taken,
+    average_gain,
+    gain_over,
+    policy_value,
+    targeting_rates,
+)
 from targetif.policy import Policy
-from targetif.progress import stage
-from targetif.search.limits import share_limit
-from targetif.search.result import Change, PathPoint
-from targetif.search.selection import Choice
+from targetif.search.result import Change
 from targetif.search.training import Training
-
-_CAPS = np.arange(1, 11) / 10
 
 
 class Valuer:
-    def __init__(self, training: Training, holdout: Experiment | None, chosen: Policy) -> None:
-        self.training, self.chosen = training, chosen
-        self._holdout = None if holdout is None else (holdout, training.scores.on(holdout))
-        self._held: dict[Policy, PolicyValue] = {}
+    """All that a search's result needs from the `whole` experiment's rows."""
 
-    def held_out(self, policy: Policy) -> PolicyValue | None:
-        if self._holdout is not None and policy not in self._held:
-            rows, scores = self._holdout
-            self._held[policy] = policy_value(actions_taken(policy.document, rows), scores)
-        return self._held.get(policy)
+    def __init__(self, training: Training, holdout: Experiment | None, whole: Experiment) -> None:
+        self._training, self._holdout, self._whole = training, holdout, whole
 
-    def point(self, policy: Policy) -> PathPoint:
-        in_sample = policy_value(actions_taken(policy.document, self.training.rows), self.training.scores)
-        return PathPoint(policy, in_sample, self.held_out(policy), policy == self.chosen)
+    @property
+    def size(self) -> int:
+        return len(self._whole)
 
-    def path(self, others: Iterable[Policy]) -> tuple[PathPoint, ...]:
-        """One policy of each length; the chosen one stands for its own."""
-        by_length = {policy.clauses: policy for policy in (*others, self.chosen)}
-        return tuple(self.point(by_length[length]) for length in sorted(by_length))
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._whole.notes
 
-    def frontier(self, choice: Choice) -> tuple[PathPoint, ...]:
-        """A quick search under each cap on the share treated, without the user's own limits."""
-        training, policies = self.training, []
-        with stage("Tracing the frontier", len(_CAPS)) as advance:
-            for cap in _CAPS:
-                limit = share_limit(training.rows, training.allowed, None, cap)
-                plan = training.optimizer.path(
-                    training.gains, max(choice.clauses, 2), choice.operators, [limit]
-                )[-1]
-                policies += [training.policy(plan)] if plan else []
-                advance(1)
-        by_share = {it.training.share: it for it in map(self.point, dict.fromkeys(policies))}
-        chosen = self.point(self.chosen)
-        return tuple(point for _, point in sorted((by_share | {chosen.training.share: chosen}).items()))
+    def values(self, policies: Sequence[Policy]) -> list[tuple[PolicyValue, PolicyValue | None]]:
+        """What each policy earns on the training rows, and on the holdout if there is one."""
+        training, held = self._training, self._held
+        return [(_value(it, training.rows, training.scores), held and _value(it, *held)) for it in policies]
 
-    def change(self, original: Policy, edits: int, whole: Experiment) -> Change:
-        gain = None
-        if self._holdout is not None:
-            rows, scores = self._holdout
-            new, old = (actions_taken(it.document, rows) for it in (self.chosen, original))
+    def average_gain(self) -> Estimate:
+        return average_gain(self._whole)
+
+    def protected(self, policy: Policy) -> tuple[GroupRate, ...]:
+        if not self._whole.protected:
+            return ()
+        return targeting_rates(actions_taken(policy.document, self._whole), self._whole)
+
+    def change(self, original: Policy, policy: Policy, edits: int) -> Change:
+        gain, whole = None, self._whole
+        if self._held is not None:
+            rows, scores = self._held
+            new, old = (actions_taken(it.document, rows) for it in (policy, original))
             gain = gain_over(new, old, scores)
-        difference = diff_documents(
-            original.document, self.chosen.document, data=whole.table, as_of=whole.as_of
-        )
-        return Change(original, self.chosen, edits, difference, gain)
+        difference = diff_documents(original.document, policy.document, data=whole.table, as_of=whole.as_of)
+        return Change(original, policy, edits, difference, gain)
+
+    @cached_property
+    def _held(self) -> tuple[Experiment, Scores] | None:
+        return None if self._holdout is None else (self._holdout, self._training.scores.on(self._holdout))
+
+
+def _value(policy: Policy, rows: Experiment, scores: Scores) -> PolicyValue:
+    return policy_value(actions_taken(policy.document, rows), scores)

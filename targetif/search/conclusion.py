@@ -1,0 +1,88 @@
+"""From a chosen policy to the result: its worth, its rivals' worth, and what the output must say."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from targetif.policy import Policy
+from targetif.progress import stage
+from targetif.search.fitted import Fitted
+from targetif.search.options import SearchOptions
+from targetif.search.result import Alternative, PathPoint, SearchResult
+from targetif.search.selection import Choice
+from targetif.search.training import Training
+from targetif.search.valuation import Valuer
+from targetif.words import counted, listed
+
+_CAPS = np.arange(1, 11) / 10
+
+
+def conclude(
+    fitted: Fitted, training: Training, valuer: Valuer, options: SearchOptions, keywords: dict[str, Any]
+) -> SearchResult:
+    policy, choice, pool = fitted.policy, fitted.choice, training.pool
+    others = [training.policy(plan) for plan in (choice.path if choice else ()) if plan]
+    # The chosen policy stands for its own length, and for its own share.
+    by_length = {it.clauses: it for it in (*others, policy)}
+    capped = _capped(training, choice) if choice and (options.frontier or options.is_limited) else []
+    policies = list(dict.fromkeys([*by_length.values(), *capped, *(it.policy for it in fitted.runners)]))
+    with stage("Judging the policy"):
+        values = zip(policies, valuer.values(policies), strict=True)
+        points = {it: PathPoint(it, *value, it == policy) for it, value in values}
+        average_gain, protected = valuer.average_gain(), valuer.protected(policy)
+    by_share = {points[it].training.share: points[it] for it in (*capped, policy) if capped}
+    change = None
+    if options.given and fitted.edits is not None:
+        change = valuer.change(Policy(options.given), policy, fitted.edits)
+    limits = f", within {listed([limit.name for limit in training.limits])}" if training.limits else ""
+    return SearchResult(
+        policy=policy,
+        share=points[policy].training.share,
+        holdout=points[policy].holdout,
+        average_gain=average_gain,
+        proven_optimal=fitted.proven_optimal,
+        searched=(
+            f"{fitted.searched}, from {counted(len(pool), 'candidate')} on "
+            f"{counted(len(pool.places), 'column')}{limits}, "
+            f"for the {training.gains_name} gains of {training.size:,} training rows"
+        ),
+        method=fitted.method,
+        objective=fitted.value / training.size,
+        upper_bound=fitted.upper_bound / training.size,
+        training_rows=training.size,
+        path=tuple(points[by_length[length]] for length in sorted(by_length)),
+        frontier=tuple(by_share[share] for share in sorted(by_share)),
+        alternatives=tuple(
+            Alternative(it.policy, it.without, it.kept, points[it.policy].holdout) for it in fitted.runners
+        ),
+        change=change,
+        protected=protected,
+        notes=(*fitted.notes, *_notes(training, valuer, options), *valuer.notes),
+        options={**keywords, "seed": options.seed},
+    )
+
+
+def _capped(training: Training, choice: Choice) -> list[Policy]:
+    """A quick search under each cap on the share treated, without the user's own limits."""
+
+    def search(cap: float) -> Policy | None:
+        limits = [training.share_limit(None, cap)]
+        plan = training.optimizer.path(training.gains, max(choice.clauses, 2), choice.operators, limits)[-1]
+        advance(1)
+        return plan and training.policy(plan)
+
+    with stage("Tracing the frontier", len(_CAPS)) as advance:
+        return list(filter(None, training.each(search, _CAPS.tolist())))
+
+
+def _notes(training: Training, valuer: Valuer, options: SearchOptions) -> Iterator[str]:
+    if options.budget is not None:
+        each = options.budget / valuer.size
+        yield f"The budget is for {valuer.size:,} customers, so it allows {each:.3g} a customer."
+    if training.limits:
+        yield "Limits hold on the training rows. On other customers, share and spend will differ a little."
+    searched, offered = len(training.pool.places), len(training.whole_pool.places)
+    if searched < offered:
+        yield f"Searched the {searched:,} most promising of {offered:,} columns, chosen on the training rows."
+    yield from training.pool.notes

@@ -1,0 +1,26 @@
+"""What a search chose, before the holdout has judged it."""
+
+from typing import NamedTuple
+
+from targetif.policy import Policy
+from targetif.search.alternatives import Runner
+from targetif.search.optimizer import Method
+from targetif.search.selection import Choice
+
+
+class Fitted(NamedTuple):
+    """A policy, with what the search can say for it. Values are totals of the searched gains."""
+
+    policy: Policy
+    value: float
+    upper_bound: float
+    proven_optimal: bool
+    method: Method
+    searched: str
+    """The class of policies, in words."""
+    notes: tuple[str, ...] = ()
+    choice: Choice | None = None
+    runners: tuple[Runner, ...] = ()
+    """Of a free search: the other lengths, and the sentences that came close."""
+    edits: int | None = None
+    """Of a search from a given policy."""

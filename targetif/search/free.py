@@ -1,0 +1,49 @@
+"""The search that starts from nothing: choose a class of sentences, then find its best."""
+
+from collections.abc import Callable, Iterator
+
+from targetif.search.alternatives import runners_up
+from targetif.search.fitted import Fitted
+from targetif.search.optimizer import Found
+from targetif.search.options import SearchOptions
+from targetif.search.resampling import duration
+from targetif.search.selection import Choice, choose, fit
+from targetif.search.training import Training
+from targetif.words import counted
+
+
+def search_freely(training: Training, options: SearchOptions, announce: Callable[[str], None]) -> Fitted:
+    choice = choose(training, options)
+    if options.method == "exact" and (seconds := training.optimizer.seconds(choice.clauses)) > 30:
+        announce(f"The proof will take about {duration(seconds)}. Ctrl-C keeps the best sentence so far.")
+    found = fit(training, choice, options)
+    return Fitted(
+        training.policy(found.plan),
+        found.value,
+        found.upper_bound,
+        found.proven_optimal,
+        found.method,
+        _sentences(training, choice),
+        tuple(_notes(training, choice, found, options)),
+        choice,
+        tuple(runners_up(training, found.plan, choice, options)),
+    )
+
+
+def _sentences(training: Training, choice: Choice) -> str:
+    if not choice.clauses:
+        return '"everyone" and "no one"' if training.rows.offers == 1 else "policies that treat all alike"
+    joined = f" joined by {'/'.join(choice.operators)}" * (choice.clauses > 1)
+    kind = "sentences" if training.rows.offers == 1 else '"Send" policies'
+    return f"{kind} of up to {counted(choice.clauses, 'clause')}{joined}"
+
+
+def _notes(training: Training, choice: Choice, found: Found, options: SearchOptions) -> Iterator[str]:
+    seconds, most = training.optimizer.seconds(choice.clauses), len(choice.path) - 1
+    if not found.proven_optimal and options.method == "auto" and training.rows.offers == 1 and seconds < 1e6:
+        yield f"A proof, with --method exact, would take about {duration(seconds)}."
+    if choice.clauses < most:
+        none = "Targeting shows no reliable gain over one policy for all."
+        lead = "The longer" if choice.clauses else f"{none} The"
+        longest = counted(most, "clause")
+        yield f"{lead} sentences found, of up to {longest}, add too little in cross-validation."
