@@ -6,15 +6,17 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from targetif.numeric import Floats, Words
 from targetif.search.optimizer.bits import by_row
-from targetif.search.optimizer.engine import Engine
+from targetif.search.optimizer.engine import Engine, Lines, LocalEngine
 from targetif.search.optimizer.layout import Layout
-from targetif.search.optimizer.native import Floats, Words
 from targetif.search.optimizer.sentence import OPERATORS, Operator, Sentence, Step
 from targetif.search.optimizer.sums import mask_totals
 
 Merit: TypeAlias = Callable[[Floats], Floats]
 """From the sums of each measure over a sentence's rows, stacked on the first axis, to what is maximized."""
+Masks: TypeAlias = Callable[[Layout], list[Words]]
+"""Some sets of a layout's rows, as packed bits."""
 
 # Different wordings often pick the same rows, so more are tried than are kept.
 _TRIES_A_PLACE = 16
@@ -36,7 +38,7 @@ def total_gain(sums: Floats) -> Floats:
 
 def grow(
     engine: Engine,
-    measures: Floats,
+    measures: Lines,
     max_clauses: int,
     operators: tuple[Operator, ...],
     width: int,
@@ -50,13 +52,17 @@ def grow(
     """
     layout = engine.layout
     clauses = list(layout.positions)
-    beam = [Grown(Sentence(everyone=True), 0.0, measures.sum(axis=1), layout.everyone)]
-    # Greedy search must take its best step even if that changes nothing; a beam has better uses for a place.
-    seen = set() if width == 1 else {layout.everyone.tobytes(), bytes(layout.everyone.nbytes)}
+    beam = [Grown(Sentence(everyone=True), 0.0, np.zeros(0), layout.everyone)]
+
+    def identity(rows: Words, sums: Floats) -> bytes:
+        # Sentences that differ only outside a sample differ in their sums, unless those rows add nothing.
+        return rows.tobytes() + (sums + 0.0).tobytes() if engine.is_sample else rows.tobytes()
+
     for length in range(max_clauses):
-        sums, both = literal_sums(engine, measures, np.array([grown.rows for grown in beam]))
+        sums, both = literal_sums(engine, measures, _masks(engine, beam))
         if length == 0:
-            alone = both
+            alone, whole = both, sums.ravel()
+            seen = {identity(layout.everyone, whole), identity(0 * layout.everyone, 0 * whole)}
         joins = operators if length else ("and",)
         options = np.stack([joined(operator, sums, alone, both) for operator in joins], axis=1)
 
@@ -66,12 +72,15 @@ def grow(
             join, parent, negated, index = map(int, np.unravel_index(choice, merits.shape))
             literal = layout.targeted(Sentence((Step(None, clauses[index], bool(negated)),)))
             rows = OPERATORS[joins[join]](parents[parent].rows, literal)
-            if width > 1 and rows.tobytes() in seen:
+            totals = options[:, join, parent, negated, index].copy()
+            # Greedy search must take its best step even if that changes nothing; a beam has better uses for
+            # a place.
+            if (key := identity(rows, totals)) in seen and width > 1:
                 continue
-            seen.add(rows.tobytes())
+            seen.add(key)
             step = Step(joins[join] if length else None, clauses[index], bool(negated))
             sentence = Sentence((*parents[parent].sentence.steps, step))
-            beam.append(Grown(sentence, merits.flat[choice], options[:, join, parent, negated, index], rows))
+            beam.append(Grown(sentence, merits.flat[choice], totals, rows))
             if len(beam) == width:
                 break
         if not beam:
@@ -81,22 +90,36 @@ def grow(
             return
 
 
-def mask_seconds(layout: Layout) -> float:
+def _masks(engine: Engine, beam: list[Grown]) -> Masks:
+    if not engine.is_sample:
+        return lambda _: [grown.rows for grown in beam]
+    sentences = [grown.sentence for grown in beam]
+    return lambda layout: list(map(layout.targeted, sentences))
+
+
+def mask_seconds(engine: Engine) -> float:
     """About how long one core takes over one sentence of a beam, for each length and measure."""
-    return 6e-11 * layout.rows * (float(layout.busy.sum()) + 10) + 5e-8 * len(layout.clause) + 3e-5
+    layout = engine.layout
+    return 6e-11 * engine.rows * (float(layout.busy.sum()) + 10) + 5e-8 * len(layout.clause) + 3e-5
 
 
-def literal_sums(engine: Engine, measures: Floats, masks: Words) -> tuple[Floats, Floats]:
+def literal_sums(engine: Engine, measures: Lines, masks: Masks) -> tuple[Floats, Floats]:
     """Each measure's sum over each mask, and over the part of it where each clause holds or fails.
 
-    Masks are packed rows. Both results are (measures, masks, 2, clauses), the first by broadcasting.
+    Both results are (measures, masks, 2, clauses), the first by broadcasting.
     """
-    layout = engine.layout
-    positions = list(layout.positions.values())
-    lanes = np.ascontiguousarray(by_row(masks)[:, : layout.rows])
-    sums = np.array([mask_totals(line, lanes)[: len(masks), None] for line in measures])
-    stored = np.array([engine.cross_sums(line, lanes)[positions, : len(masks)].T for line in measures])
-    holds = np.where(layout.flipped[positions], sums - stored, stored)
+    positions = list(engine.layout.positions.values())
+
+    def stored_sums(engine: LocalEngine, measures: Floats) -> tuple[Floats, Floats]:
+        rows = np.array(masks(engine.layout))
+        lanes = np.ascontiguousarray(by_row(rows)[:, : engine.layout.rows])
+        return (
+            np.array([mask_totals(line, lanes)[: len(rows), None] for line in measures]),
+            np.array([engine.cross_sums(line, lanes)[positions, : len(rows)].T for line in measures]),
+        )
+
+    sums, stored = engine.total(stored_sums, measures)
+    holds = np.where(engine.layout.flipped[positions], sums - stored, stored)
     return sums[..., None], np.stack([holds, sums - holds], axis=2)
 
 

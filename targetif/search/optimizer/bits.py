@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from targetif.numeric import Booleans, Words, kernel
 from targetif.runtime.threads import each
-from targetif.search.optimizer.native import LANES, Booleans, Words, kernel
+from targetif.search.optimizer.native import LANES
+from targetif.search.optimizer.sentence import Sentence
 
 _ROWS_A_TASK = 8192
 
@@ -18,6 +20,11 @@ def pack(flags: Booleans) -> Words:
 
 def unpack(words: Words, count: int) -> Booleans:
     return np.unpackbits(words.view(np.uint8), axis=-1, count=count, bitorder="little").view(np.bool_)
+
+
+def sentence_mask(sentence: Sentence, columns: Words, rows: int) -> Booleans:
+    """Where a sentence holds, given each clause as packed bits."""
+    return unpack(sentence.fold(columns.__getitem__, np.zeros(-(-rows // LANES), np.uint32)), rows)
 
 
 def pack_columns(matrix: Booleans, threads: int) -> Words:

@@ -1,18 +1,20 @@
 """The optimizer's engine on CPU threads."""
 
 from collections.abc import Iterable, Iterator
-from math import comb
 
+import numpy as np
+
+from targetif.numeric import Bytes, Floats, Integers, Words
 from targetif.runtime.threads import each
-from targetif.search.optimizer.engine import Lower, Prefix, Race, split_lines
+from targetif.search.optimizer.engine import LocalEngine, Lower, Prefix, Race, split_lines, triples_from
 from targetif.search.optimizer.judge import Bench
 from targetif.search.optimizer.layout import PACK_CLAUSES, Layout
-from targetif.search.optimizer.native import LANES, Floats, Words, aligned_zeros
-from targetif.search.optimizer.scan import scan_pack
+from targetif.search.optimizer.native import LANES, aligned_zeros
+from targetif.search.optimizer.scan import list_pack, scan_pack
 from targetif.search.optimizer.sums import SCRATCH, add_pack_sums
 
 
-class CpuEngine:
+class CpuEngine(LocalEngine):
     def __init__(self, layout: Layout, threads: int) -> None:
         self.layout = layout
         self.threads = threads
@@ -72,11 +74,31 @@ class CpuEngine:
             if race.stopped():
                 return 0
             record = race.record.copy()
-            tile, scratch = aligned_zeros(len(lines) * PACK_CLAUSES**2 * lanes), aligned_zeros(SCRATCH)
-            arranged = layout.words, layout.starts, layout.states, layout.patterns
-            scan_pack(pack, lines, lower, *arranged, bench, record, race.stop, tile, scratch)
+            scan_pack(pack, lines, lower, *self._arranged, bench, record, race.stop, *self._room(lines))
             race.offer(record)
             start, stop = max(lower.first, layout.starts[pack]), layout.starts[pack + 1]
-            return comb(lanes - start, 3) - comb(lanes - stop, 3)
+            return triples_from(range(start, stop), lanes)
 
         return each(scan, range(layout.pack_of(lower.first), layout.packs), threads)
+
+    def slab_sums(self, measures: Floats, prefix: Prefix, slab: range) -> tuple[Floats, Floats, Floats]:
+        """The sums that `scan` would use on the spot, with a line for each part of the prefix and measure.
+
+        They are the totals; the pairs from the slab's start on, unless the prefix is empty; and the triples
+        a < b < c with a in the slab, in order.
+        """
+        layout = self.layout
+        lines, first = split_lines(measures, layout.words, prefix), layout.pack_of(slab.start)
+        triples, room = np.empty((len(lines), triples_from(slab, len(layout.clause)))), self._room(lines)
+        for pack in range(first, layout.pack_of(slab.stop - 1) + 1):
+            list_pack(pack, lines, len(measures), slab.start, slab.stop, *self._arranged, triples, *room)
+        pairs = self._cross_sums(lines if prefix else lines[:0], None, first, 1)
+        return lines.sum(axis=1), pairs[:, slab.start :, slab.start :], triples
+
+    @property
+    def _arranged(self) -> tuple[Words, Integers, Bytes, Integers]:
+        return self.layout.words, self.layout.starts, self.layout.states, self.layout.patterns
+
+    def _room(self, lines: Floats) -> tuple[Floats, Floats]:
+        """A thread's tile and scratch."""
+        return aligned_zeros(len(lines) * PACK_CLAUSES**2 * len(self.layout.clause)), aligned_zeros(SCRATCH)

@@ -7,18 +7,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
 from importlib.resources import files
-from math import comb
 from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
 
 from targetif.errors import DeviceError
+from targetif.numeric import Floats, Integers, Words
 from targetif.runtime.threads import each
-from targetif.search.optimizer.engine import Lower, Prefix, Race, split_lines
+from targetif.search.optimizer.engine import LocalEngine, Lower, Prefix, Race, split_lines, triples_from
 from targetif.search.optimizer.judge import Bench, judge_triples, needed
 from targetif.search.optimizer.layout import PACK_STATES, Layout
-from targetif.search.optimizer.native import LANES, Floats, Integers, Words
+from targetif.search.optimizer.native import LANES
 
 _WARPS = 4
 _THREADS = 256
@@ -52,7 +52,7 @@ def _device_memory() -> Iterator[None]:
         ) from None
 
 
-class CudaEngine:
+class CudaEngine(LocalEngine):
     def __init__(self, layout: Layout, threads: int) -> None:
         self.layout = layout
         self._threads = threads
@@ -127,7 +127,7 @@ class CudaEngine:
                         self._slab_bytes = position_bytes * len(slab) // 2
                         continue
                     start = slab.stop
-                    yield comb(positions - slab.start, 3) - comb(positions - slab.stop, 3)
+                    yield triples_from(slab, positions)
                 if race.stop[0]:
                     return
 
@@ -138,7 +138,7 @@ class CudaEngine:
         sums = self._sums(lines, self._words, segments.rows, segments.table[first:last], slab, first_word, 3)
 
         low, side = first_word * LANES, sums.shape[-1]
-        room = comb(positions - slab.start, 3) - comb(positions - slab.stop, 3)
+        room = triples_from(slab, positions)
         places, bounds, count = cupy.empty(room, np.int64), cupy.empty(room), cupy.zeros(1, np.uint64)
         priced = map(cupy.ascontiguousarray, (lower.priced_pairs, lower.priced_singles, lower.priced_totals))
         limits = map(np.float64, (bench.sieve.offset, needed(race.record, size)))

@@ -4,6 +4,7 @@ from functools import cache, cached_property
 from typing import Literal, TypeAlias, get_args
 
 from targetif.errors import DeviceError, UsageError
+from targetif.extras import missing_extra
 from targetif.search.optimizer.cpu import CpuEngine
 from targetif.search.optimizer.engine import Engine
 from targetif.search.optimizer.layout import Layout
@@ -19,9 +20,7 @@ def require_gpu() -> None:
     try:
         import cupy
     except ImportError:
-        raise DeviceError(
-            'The cuda device needs CuPy. Install it with: pip install "targetif[gpu]", or use the cpu device.'
-        ) from None
+        raise DeviceError(f"{missing_extra('gpu', 'The cuda device')}\nOr use the cpu device.") from None
     try:
         cupy.cuda.runtime.getDeviceCount()
     except RuntimeError as error:

@@ -1,18 +1,27 @@
-"""Checking a request, choosing the method and the device, and stating the result."""
+"""Choosing the method and the device, and stating the result."""
 
 import time
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, get_args
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from targetif.compiler.truth_tables import MOST_CLAUSES
 from targetif.errors import LimitError, UsageError
+from targetif.numeric import Booleans, Floats, Integers, Words
 from targetif.progress import listening
-from targetif.runtime.threads import default_threads
-from targetif.search.optimizer.bits import pack, pack_columns, unpack
+from targetif.search.optimizer.bits import pack_columns, sentence_mask
+from targetif.search.optimizer.checks import (
+    Method,
+    check_request,
+    checked_amounts,
+    checked_matrix,
+    checked_threads,
+)
 from targetif.search.optimizer.devices import Device, Engines
+from targetif.search.optimizer.engine import Engine, Lines
 from targetif.search.optimizer.exact import (
     MOST_CLAUSES_WITH_ARMS,
     Scored,
@@ -22,20 +31,17 @@ from targetif.search.optimizer.exact import (
     exact_seconds,
 )
 from targetif.search.optimizer.heuristic import Heuristic
-from targetif.search.optimizer.judge import MOST_CLAUSES
 from targetif.search.optimizer.layout import arrange
-from targetif.search.optimizer.native import LANES, Booleans, Floats, Integers, Words
-from targetif.search.optimizer.problem import Limit, Problem, checked_numbers, pose
+from targetif.search.optimizer.native import LANES
+from targetif.search.optimizer.problem import Limit, Problem, pose
 from targetif.search.optimizer.sentence import OPERATORS, Operator, Plan, Sentence, Step, checked_operators
 
-Method: TypeAlias = Literal["auto", "exact", "beam", "greedy"]
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
 
-LONGEST_SENTENCE = 10
 MOST_CANDIDATES = 10_000
 QUICK_SECONDS = 30.0
 """`auto` is exact if that is estimated to take one core no longer than this."""
-# Limits and arms loosen the bound by an unknown amount, so there `auto` also watches the clock.
-_LONGEST_UNASKED = 60.0
 
 
 @dataclass(frozen=True)
@@ -76,11 +82,14 @@ class Found:
 class Optimizer:
     """Clauses arranged once, to be searched with any number of gain vectors."""
 
+    patience = 60.0
+    """Limits and arms loosen the bound by an unknown amount, so there `auto` stops after so many seconds."""
+
     def __init__(
         self, columns: Words, rows: int, *, device: Device = "auto", threads: int | None = None
     ) -> None:
         """`columns` holds each clause as packed bits; `Optimizer.of` takes a Boolean matrix."""
-        threads = _checked_threads(threads)
+        threads = checked_threads(threads)
         if len(columns) > MOST_CANDIDATES:
             raise UsageError(
                 f"{len(columns):,} clauses is over the limit of {MOST_CANDIDATES:,}. Use fewer bins."
@@ -89,22 +98,26 @@ class Optimizer:
         self.columns = columns
         self.layout = arrange(columns, rows, threads)
         self._engines = Engines(self.layout, device, threads)
-        self.engine = self._engines.for_work(0)
+        self.engine: Engine = self._engines.for_work(0)
         self.merge = self.layout.merge
 
     @classmethod
     def of(cls, clauses: ArrayLike, *, device: Device = "auto", threads: int | None = None) -> "Optimizer":
-        matrix = _checked_matrix(clauses)
+        matrix = checked_matrix(clauses)
         return cls(
-            pack_columns(matrix, _checked_threads(threads)), len(matrix), device=device, threads=threads
+            pack_columns(matrix, checked_threads(threads)), len(matrix), device=device, threads=threads
         )
 
     def mask(self, sentence: Sentence) -> Booleans:
-        return unpack(sentence.fold(self.columns.__getitem__, pack(np.zeros(self.rows, np.bool_))), self.rows)
+        return sentence_mask(sentence, self.columns, self.rows)
+
+    def each(self, search: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> list[_Result]:
+        """`map`, for calls on this optimizer that are independent, and so may share passes over the rows."""
+        return self.engine.each(search, tasks)
 
     def work(self, max_clauses: int) -> float:
         """About how long an exact search takes one core. Choices made by it are the same on every machine."""
-        return exact_seconds(self.layout, max_clauses) if max_clauses <= MOST_CLAUSES else np.inf
+        return exact_seconds(self.engine, max_clauses) if max_clauses <= MOST_CLAUSES else np.inf
 
     def seconds(self, max_clauses: int) -> float:
         """About how long an exact search takes here."""
@@ -112,7 +125,7 @@ class Optimizer:
 
     def best(
         self,
-        gains: ArrayLike,
+        gains: Lines,
         max_clauses: int = 3,
         method: Method = "auto",
         operators: Iterable[str] = tuple(OPERATORS),
@@ -121,14 +134,14 @@ class Optimizer:
     ) -> Found:
         """See `best_sentence`."""
         allowed = checked_operators(operators)
-        given = checked_numbers(gains, self.rows, "gains")
-        check_request(max_clauses, method, time_limit, given.shape[1])
-        deadline = np.inf if time_limit is None else time.monotonic() + time_limit
-        problem, rounding = pose(self.layout, given, limits)
+        started, (given, limits) = time.monotonic(), self._checked(gains, limits)
+        problem, rounding = pose(self.engine, given, limits)
+        check_request(max_clauses, method, time_limit, problem.arms)
+        deadline = np.inf if time_limit is None else started + time_limit
         if method == "auto":
             method = "exact" if self._is_quick(problem, max_clauses, time_limit) else "beam"
             if time_limit is None and (limits or problem.arms > 1):
-                deadline = time.monotonic() + _LONGEST_UNASKED
+                deadline = time.monotonic() + self.patience
         best, proven = self._solve(problem, max_clauses, method, allowed, deadline)
         if best.value == -np.inf:
             names = self._unmet(given, limits, max_clauses, method, allowed, deadline)
@@ -143,7 +156,7 @@ class Optimizer:
 
     def path(
         self,
-        gains: ArrayLike,
+        gains: Lines,
         max_clauses: int,
         operators: Iterable[str],
         limits: Sequence[Limit] = (),
@@ -151,8 +164,8 @@ class Optimizer:
         greedy: bool = False,
     ) -> list[Plan | None]:
         """A quick, good policy of at most 0, 1, 2... clauses; `None` if none was met within the limits."""
-        problem, rounding = pose(self.layout, checked_numbers(gains, self.rows, "gains"), limits)
-        heuristic = Heuristic(self.engine, checked_operators(operators), np.inf)
+        problem, rounding = pose(self.engine, *self._checked(gains, limits))
+        heuristic = Heuristic(checked_operators(operators), np.inf)
         met = heuristic.quick(problem, max_clauses, 1 if greedy else LANES)
         path = [met[0]]
         for length in range(1, max_clauses + 1):
@@ -164,9 +177,8 @@ class Optimizer:
             )
         return [it.plan.with_steps(self._without_negation) if it.value > -np.inf else None for it in path]
 
-    def value(self, plan: Plan, gains: Floats) -> float:
-        arms = plan.arms(self.mask)
-        return sum(float(line @ (arms == arm)) for arm, line in enumerate(gains.reshape(self.rows, -1).T, 1))
+    def value(self, plan: Plan, gains: Lines) -> float:
+        return plan_value(plan, self.columns, gains)
 
     def maxima(
         self, draws: Iterable[ArrayLike], max_clauses: int = 3, operators: Iterable[str] = tuple(OPERATORS)
@@ -176,14 +188,19 @@ class Optimizer:
         check_request(max_clauses, "exact", None)
         bounds, work = [], self.work(max_clauses)
         for count, gains in enumerate(draws, 1):
-            problem, rounding = pose(self.layout, checked_numbers(gains, self.rows, "gains"), ())
-            engine = self._engines.for_work(work * count)
+            problem, rounding = pose(self._engine_for(work * count), *self._checked(gains, ()))
             with listening(None):
-                best, finished = exact_search(engine, problem, max_clauses, allowed, blanket(problem))
+                best, finished = exact_search(problem, max_clauses, allowed, blanket(problem))
             if not finished:
                 raise KeyboardInterrupt
             bounds.append(rounding.bound(best.value))
         return np.array(bounds)
+
+    def _checked(self, gains: Lines, limits: Sequence[Limit]) -> tuple[Lines, Sequence[Limit]]:
+        return checked_amounts(gains, limits, self.rows)
+
+    def _engine_for(self, work: float) -> Engine:
+        return self._engines.for_work(work)
 
     def _is_quick(self, problem: Problem, max_clauses: int, time_limit: float | None) -> bool:
         if max_clauses > (MOST_CLAUSES if problem.arms == 1 else MOST_CLAUSES_WITH_ARMS):
@@ -191,7 +208,7 @@ class Optimizer:
         return self._work(problem, max_clauses) <= (QUICK_SECONDS if time_limit is None else time_limit)
 
     def _work(self, problem: Problem, max_clauses: int) -> float:
-        return self.work(max_clauses) * problem.arms * len(problem.lines)
+        return self.work(max_clauses) * problem.arms * problem.quantities
 
     def _solve(
         self,
@@ -206,24 +223,24 @@ class Optimizer:
         if max_clauses == 0 or (known.value == -np.inf and problem.is_impossible()):
             return known, True
         if method != "exact":
-            heuristic = Heuristic(self.engine, operators, deadline)
+            heuristic = Heuristic(operators, deadline)
             search = heuristic.greedy if method == "greedy" else heuristic.thorough
             return search(problem, max_clauses), max_clauses == 1 and problem.arms == 1
-        engine = self._engines.for_work(self._work(problem, max_clauses))
+        problem = replace(problem, engine=self._engine_for(self._work(problem, max_clauses)))
         if max_clauses > 3 or deadline < np.inf or (problem.is_limited and problem.arms == 1):
-            heuristic = Heuristic(engine, operators, deadline)
+            heuristic = Heuristic(operators, deadline)
             known = best_of([heuristic.greedy(problem, max_clauses), *heuristic.quick(problem, max_clauses)])
-        return exact_search(engine, problem, max_clauses, operators, known, deadline)
+        return exact_search(problem, max_clauses, operators, known, deadline)
 
-    def _unmet(self, gains: Floats, limits: Sequence[Limit], *request: Any) -> str:
+    def _unmet(self, gains: Lines, limits: Sequence[Limit], *request: Any) -> str:
         """The limits that cannot be met even alone, or else all of them together."""
         alone = [
             limit.name for limit in limits if len(limits) == 1 or not self._meets(gains, limit, *request)
         ]
         return ", or ".join(alone) or " and ".join(limit.name for limit in limits) + " together"
 
-    def _meets(self, gains: Floats, limit: Limit, *request: Any) -> bool:
-        problem = pose(self.layout, gains, [limit])[0]
+    def _meets(self, gains: Lines, limit: Limit, *request: Any) -> bool:
+        problem = pose(self.engine, gains, [limit])[0]
         return blanket(problem).value > -np.inf or self._solve(problem, *request)[0].value > -np.inf
 
     def _without_negation(self, step: Step) -> Step:
@@ -258,32 +275,7 @@ def best_sentence(
     return optimizer.best(gains, max_clauses, method, operators, time_limit, limits)
 
 
-def check_request(max_clauses: int, method: str, time_limit: float | None, arms: int = 1) -> None:
-    if method not in get_args(Method):
-        raise UsageError(f"method must be one of {', '.join(get_args(Method))}; got {method!r}.")
-    if not isinstance(max_clauses, int | np.integer) or not 0 <= max_clauses <= LONGEST_SENTENCE:
-        raise UsageError(f"The number of clauses must be from 0 to {LONGEST_SENTENCE}; got {max_clauses!r}.")
-    most, among = (MOST_CLAUSES, "") if arms == 1 else (MOST_CLAUSES_WITH_ARMS, " with several arms")
-    if method == "exact" and max_clauses > most:
-        raise UsageError(
-            f"Exact search goes up to {most} clauses{among}; for {max_clauses}, use the beam method."
-        )
-    if time_limit is not None and not time_limit > 0:
-        raise UsageError(f"The time limit must be a positive number of seconds; got {time_limit}.")
-
-
-def _checked_threads(threads: int | None) -> int:
-    if threads is not None and threads < 1:
-        raise UsageError(f"threads must be at least 1; got {threads}.")
-    return threads or default_threads()
-
-
-def _checked_matrix(clauses: Any) -> Booleans:
-    matrix = np.asarray(clauses)
-    if matrix.ndim != 2 or not matrix.size:
-        raise UsageError(
-            f"clauses must be a matrix with a row for each customer; its shape is {matrix.shape}."
-        )
-    if matrix.dtype != np.bool_ and not ((matrix == 0) | (matrix == 1)).all():
-        raise UsageError("clauses must hold only true and false, or 1 and 0.")
-    return matrix.astype(np.bool_, copy=False)
+def plan_value(plan: Plan, columns: Words, gains: Floats) -> float:
+    """The total of each row's gain under the arm that the plan gives it."""
+    arms = plan.arms(lambda sentence: sentence_mask(sentence, columns, len(gains)))
+    return sum(float(line @ (arms == arm)) for arm, line in enumerate(gains.reshape(len(gains), -1).T, 1))

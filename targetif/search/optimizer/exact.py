@@ -7,20 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from targetif.compiler.truth_tables import CLAUSE_RANK, MOST_CLAUSES
+from targetif.numeric import Floats
 from targetif.progress import stage
-from targetif.search.optimizer.engine import Engine, Race
-from targetif.search.optimizer.forms import CLAUSE_RANK, forms
-from targetif.search.optimizer.judge import (
-    CLAUSES,
-    FORM,
-    LOSS,
-    MOST_CLAUSES,
-    RANK,
-    Bench,
-    judge_short,
-    new_record,
-)
-from targetif.search.optimizer.layout import Layout
+from targetif.search.optimizer.engine import Engine, LocalEngine, Race
+from targetif.search.optimizer.forms import forms
+from targetif.search.optimizer.judge import CLAUSES, FORM, LOSS, RANK, Bench, judge_short, new_record
 from targetif.search.optimizer.native import LANES
 from targetif.search.optimizer.problem import Problem
 from targetif.search.optimizer.sentence import Operator, Plan
@@ -52,13 +44,12 @@ def best_of(rivals: Sequence[Scored]) -> Scored:
 
 def blanket(problem: Problem) -> Scored:
     """The best policy of no clauses."""
-    totals = np.insert(problem.lines.sum(axis=2), 0, 0, axis=1)
+    totals = np.insert(problem.totals, 0, 0, axis=1)
     arm = int(np.argmax(problem.merit(totals)))
     return Scored(Plan((), arm), float(problem.merit(totals)[arm]))
 
 
 def exact_search(
-    engine: Engine,
     problem: Problem,
     max_clauses: int,
     operators: tuple[Operator, ...],
@@ -69,7 +60,7 @@ def exact_search(
 
     Ctrl-C ends a search of four clauses or more, which can be long, as the deadline does.
     """
-    layout = engine.layout
+    engine, layout = problem.engine, problem.engine.layout
     first, lanes = int(layout.starts[0]), len(layout.clause)
     race = Race(new_record(known.value, _UNPLACED), deadline)
     if (simplest := blanket(problem)).value > -np.inf:
@@ -81,7 +72,7 @@ def exact_search(
         with stage(
             "Searching every sentence", sum(comb(lanes - first, size) for size in sizes[2:])
         ) as advance:
-            pairs, totals = np.array([engine.cross_sums(line) for line in measures]), measures.sum(axis=1)
+            pairs, totals = engine.total(_pair_sums, measures)
             sieve = make_sieve(problem, terms, pairs, totals, first)
             for size in sizes:
                 table = forms(size, max_clauses, operators, problem.arms)
@@ -115,14 +106,19 @@ def exact_search(
     ), finished
 
 
-def exact_seconds(layout: Layout, max_clauses: int) -> float:
+def _pair_sums(engine: LocalEngine, measures: Floats) -> tuple[Floats, Floats]:
+    return np.array([engine.cross_sums(line) for line in measures]), measures.sum(axis=1)
+
+
+def exact_seconds(engine: Engine, max_clauses: int) -> float:
     """About how long `exact_search` takes on one core, for each arm and limit."""
+    layout, a_part = engine.layout, _SECONDS_A_PART + engine.seconds_a_sum
     words = len(layout.words) - layout.starts[:-1] // LANES + 1
     later = np.cumsum((layout.busy * words)[::-1])[::-1]
-    pack_seconds = _SECONDS_A_WORD * layout.rows * (layout.busy * later + 2) + _SECONDS_A_CALL
+    pack_seconds = _SECONDS_A_WORD * engine.rows * (layout.busy * later + 2) + _SECONDS_A_CALL
     before = layout.starts[1:] - layout.starts[0]
-    seconds = _SECONDS_A_WORD * layout.rows * float(later[0]) + 10 * _SECONDS_A_CALL
+    seconds = _SECONDS_A_WORD * engine.rows * float(later[0]) + 10 * _SECONDS_A_CALL
     for size in range(3, max_clauses + 1):
         prefixes = np.array([float(comb(int(count), size - 3)) for count in before])
-        seconds += prefixes @ pack_seconds + _SECONDS_A_PART * 2 ** (size - 3) * comb(int(before[-1]), size)
+        seconds += prefixes @ pack_seconds + a_part * 2 ** (size - 3) * comb(int(before[-1]), size)
     return seconds

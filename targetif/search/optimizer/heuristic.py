@@ -3,13 +3,15 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, groupby, islice, pairwise, product
+from typing import NamedTuple
 
 import numpy as np
 
+from targetif.numeric import Floats
 from targetif.progress import listening, stage
 from targetif.search.optimizer.beam import Merit, grow, mask_seconds
-from targetif.search.optimizer.engine import Engine
 from targetif.search.optimizer.exact import (
     MOST_CLAUSES_WITH_ARMS,
     Scored,
@@ -19,7 +21,7 @@ from targetif.search.optimizer.exact import (
     exact_seconds,
 )
 from targetif.search.optimizer.moves import Steps, best_move, endings, shortened, solve_opening
-from targetif.search.optimizer.native import LANES, Floats
+from targetif.search.optimizer.native import LANES
 from targetif.search.optimizer.problem import Problem
 from targetif.search.optimizer.sentence import Operator, Plan, Sentence
 
@@ -36,7 +38,6 @@ _OPENING_PLAN_SECONDS = 10.0
 
 @dataclass(frozen=True)
 class Heuristic:
-    engine: Engine
     operators: tuple[Operator, ...]
     deadline: float
 
@@ -49,11 +50,16 @@ class Heuristic:
         met = [blanket(problem)]
         if problem.arms > 1:
             return self._plans(problem, max_clauses, met, 1, width)
-        met += chain(*self._grown(problem, max_clauses, width, problem.merit))
-        if problem.is_limited and width > 1:
-            for length, beam in enumerate(self._grown(problem, max_clauses, width, _prorated(problem)), 1):
-                met += [*beam, self._climb(problem, length, beam[0])]
-        return met
+        if not problem.is_limited or width == 1:
+            return [*met, *chain(*self._grown(problem, max_clauses, width, problem.merit))]
+        each, grown = problem.engine.each, partial(self._grown, problem, max_clauses, width)
+        within, over = each(grown, [problem.merit, _prorated(problem)])
+        climbed = each(lambda at: self._climb(problem, at + 1, over[at][0]), range(len(over)))
+        return [
+            *met,
+            *chain(*within),
+            *chain(*([*beam, top] for beam, top in zip(over, climbed, strict=True))),
+        ]
 
     def thorough(self, problem: Problem, max_clauses: int) -> Scored:
         """Never worse than greedy."""
@@ -61,11 +67,9 @@ class Heuristic:
         with stage("Searching for a sentence"), listening(None):
             if problem.arms == 1:
                 return self._sentences(problem, max_clauses, best)
-            affordable = exact_seconds(self.engine.layout, 3) * problem.arms <= _OPENING_PLAN_SECONDS
+            affordable = exact_seconds(problem.engine, 3) * problem.arms <= _OPENING_PLAN_SECONDS
             room = min(max_clauses, MOST_CLAUSES_WITH_ARMS if affordable else 2)
-            start, _ = exact_search(
-                self.engine, problem, room, self.operators, blanket(problem), self.deadline
-            )
+            start, _ = exact_search(problem, room, self.operators, blanket(problem), self.deadline)
             return best_of(
                 self._plans(problem, max_clauses, [blanket(problem), best, start], _PLANS_KEPT, LANES)
             )
@@ -75,7 +79,7 @@ class Heuristic:
 
     def _grown(self, problem: Problem, max_clauses: int, width: int, merit: Merit) -> list[list[Scored]]:
         beams = grow(
-            self.engine, problem.lines[:, 0], max_clauses, self.operators, width, merit, self.deadline
+            problem.engine, problem.one_arm, max_clauses, self.operators, width, merit, self.deadline
         )
         return [
             [Scored(Plan.of(it.sentence), float(problem.merit(it.sums))) for it in beam] for beam in beams
@@ -83,17 +87,16 @@ class Heuristic:
 
     def _sentences(self, problem: Problem, max_clauses: int, best: Scored) -> Scored:
         merits = [problem.merit, _prorated(problem)] if problem.is_limited else [problem.merit]
-        a_mask = mask_seconds(self.engine.layout) * len(problem.lines)
+        a_mask = mask_seconds(problem.engine) * problem.quantities
         width = int(np.clip(_BEAM_SECONDS / (a_mask * max_clauses * len(merits)), *_WIDTHS))
         # A climb takes about three moves, each of which values five masks for each pair of places.
         climbs = min(int(_CLIMB_SECONDS / (15 * max_clauses**2 * a_mask)), _MOST_CLIMBS)
         seeds = [best]
-        for merit in merits:
-            beams = self._grown(problem, max_clauses, width, merit)
+        for beams in problem.engine.each(partial(self._grown, problem, max_clauses, width), merits):
             last = beams[-1] if beams else []
-            climbed = [
-                self._climb(problem, max_clauses, seed) for seed in last[: max(climbs, problem.is_limited)]
-            ]
+            climbed = problem.engine.each(
+                partial(self._climb, problem, max_clauses), last[: max(climbs, problem.is_limited)]
+            )
             best = best_of([best, *chain(*beams), *climbed])
             seeds += last
         best = self._climb(problem, max_clauses, best)
@@ -102,21 +105,21 @@ class Heuristic:
 
         for room, seconds in _SOLVING_SECONDS.items():
             tried: set[Steps] = set()
-            cost = exact_seconds(self.engine.layout, room) * len(problem.lines) + _SECONDS_A_SOLVE
+            cost = exact_seconds(problem.engine, room) * problem.quantities + _SECONDS_A_SOLVE
             fits = room <= max_clauses if room <= 3 else room < max_clauses
             while fits and (len(tried) + 1) * cost <= seconds and not self._late():
                 untried = (it for it in _endings([best, *seeds], max_clauses - room) if it not in tried)
                 if (ending := next(untried, None)) is None:
                     break
                 tried.add(ending)
-                solved = solve_opening(self.engine, problem, ending, room, self.operators, best)
+                solved = solve_opening(problem, ending, room, self.operators, best)
                 if solved != best:
                     best = self._climb(problem, max_clauses, solved)
         return best
 
     def _climb(self, problem: Problem, max_clauses: int, best: Scored) -> Scored:
         while not self._late():
-            moved = best_move(self.engine, problem, best.plan.steps, max_clauses, self.operators)
+            moved = best_move(problem, best.plan.steps, max_clauses, self.operators)
             if moved.badness() >= best.badness():
                 break
             best = moved
@@ -140,29 +143,41 @@ class Heuristic:
         return known
 
     def _rewritten(self, problem: Problem, plan: Plan, room: int, width: int) -> Iterator[Scored]:
-        """Plans with a clause less, another last arm, or a new rule anywhere, in place of one or none."""
-        layout, arms = self.engine.layout, range(problem.arms + 1)
-        for place, (arm, sentence) in enumerate(plan.rules):
-            for steps in shortened(sentence.steps) if len(sentence.steps) > 1 else ():
-                shorter = plan._replace(
-                    rules=(*plan.rules[:place], (arm, Sentence(steps)), *plan.rules[place + 1 :])
-                )
-                yield Scored(shorter, problem.value(layout.arms(shorter)))
-        if "or" in self.operators:
-            yield from (Scored(merged, problem.value(layout.arms(merged))) for merged in _merged(plan))
-        for out in range(len(plan.rules) + 1):
-            rules = plan.rules[:out] + plan.rules[out + 1 :]
-            bases = [Plan(rules, arm) for arm in arms]
-            yield from (Scored(base, problem.value(layout.arms(base))) for base in bases)
-            for base in [bases[plan.otherwise]] if rules else bases:
-                left = room - base.clauses
-                for place, arm in product(range(len(rules) + 1), arms if left else ()):
-                    hole, fixed = problem.hole(layout.arms(Plan(rules[:place], arm)), layout.arms(base))
-                    if (filled := best_of(self.quick(hole, left, width))).plan.rules:
-                        rule = (arm, filled.plan.sentence)
-                        yield Scored(
-                            base._replace(rules=(*rules[:place], rule, *rules[place:])), filled.value + fixed
-                        )
+        def valued(rewriting: Plan | _Gap) -> list[Scored]:
+            if isinstance(rewriting, Plan):
+                return [Scored(rewriting, problem.value(rewriting))]
+            base, place, arm = rewriting
+            hole, fixed = problem.hole(Plan(base.rules[:place], arm), base)
+            filled = best_of(self.quick(hole, room - base.clauses, width))
+            rules = (*base.rules[:place], (arm, filled.plan.sentence), *base.rules[place:])
+            return [Scored(base._replace(rules=rules), filled.value + fixed)] if filled.plan.rules else []
+
+        return chain(*problem.engine.each(valued, _rewritings(plan, problem.arms, room, self.operators)))
+
+
+class _Gap(NamedTuple):
+    """A new rule for `arm`, whose sentence is yet to be found, at `place` among the rules of `base`."""
+
+    base: Plan
+    place: int
+    arm: int
+
+
+def _rewritings(plan: Plan, offers: int, room: int, operators: tuple[Operator, ...]) -> Iterator[Plan | _Gap]:
+    """Plans with a clause less, another last arm, or a new rule anywhere, in place of one or none."""
+    arms = range(offers + 1)
+    for place, (arm, sentence) in enumerate(plan.rules):
+        for steps in shortened(sentence.steps) if len(sentence.steps) > 1 else ():
+            yield plan._replace(rules=(*plan.rules[:place], (arm, Sentence(steps)), *plan.rules[place + 1 :]))
+    if "or" in operators:
+        yield from _merged(plan)
+    for out in range(len(plan.rules) + 1):
+        rules = plan.rules[:out] + plan.rules[out + 1 :]
+        bases = [Plan(rules, arm) for arm in arms]
+        yield from bases
+        for base in [bases[plan.otherwise]] if rules else bases:
+            for place, arm in product(range(len(rules) + 1), arms if base.clauses < room else ()):
+                yield _Gap(base, place, arm)
 
 
 def _merged(plan: Plan) -> Iterator[Plan]:

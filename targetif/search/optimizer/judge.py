@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from targetif.search.optimizer.forms import CLAUSE_RANK
-from targetif.search.optimizer.native import Booleans, Floats, Integers, Words, kernel, lowest_bit
+from targetif.compiler.truth_tables import CLAUSE_RANK, MOST_CLAUSES
+from targetif.numeric import Booleans, Floats, Integers, Words, kernel
+from targetif.search.optimizer.native import lowest_bit
 from targetif.search.optimizer.sieve import Sieve
-
-MOST_CLAUSES = 5
 
 # A *record* is the best policy so far as one array, which kernels update in place.
 # The smaller of two records, compared item by item, is the better.

@@ -5,24 +5,17 @@ called *states*. A row then updates one state's sum where it would have updated 
 The grouping is a guess made on a sample and affects speed only.
 """
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
+from targetif.numeric import Booleans, Bytes, Floats, Integers, Words, kernel
 from targetif.runtime.threads import each
 from targetif.search.optimizer.bits import by_column, by_row, pack, unpack
-from targetif.search.optimizer.native import (
-    LANES,
-    Booleans,
-    Bytes,
-    Floats,
-    Integers,
-    Words,
-    count_bits,
-    kernel,
-)
+from targetif.search.optimizer.native import LANES, count_bits
 from targetif.search.optimizer.sentence import Plan, Sentence
 
 PACK_CLAUSES = 16
@@ -31,11 +24,8 @@ SAMPLE_WORDS = 128
 
 
 @dataclass(frozen=True)
-class Layout:
-    """Distinct clauses by distinct rows.
-
-    A clause has a *position*. The first few positions are padding, so that the last word is full.
-    """
+class Order:
+    """The *position* of each distinct clause. The first few are padding, so that the last word is full."""
 
     clause: Integers
     """The caller's number for the clause at each position."""
@@ -43,12 +33,18 @@ class Layout:
     """Whether a position holds the complement of its clause, because that is the rarer side."""
     opposite: dict[int, int]
     """For a clause, another of the caller's clauses that is its exact complement."""
-    merged: Integers
-    """The distinct row that each of the caller's rows became."""
-    words: Words
-    """(positions / 32, rows): which clauses hold on each row."""
     starts: Integers
     """Pack p holds the positions from `starts[p]` up to `starts[p + 1]`."""
+
+
+@dataclass(frozen=True)
+class Layout(Order):
+    """Rows under an order. It may split the order's packs, but never moves a clause."""
+
+    merged: Integers | None
+    """The distinct row that each of the caller's rows became, if equal rows were merged."""
+    words: Words
+    """(positions / 32, rows): which clauses hold on each row."""
     states: Bytes
     """(packs, rows): each row's state. In state 0 none of the pack's clauses holds."""
     patterns: Integers
@@ -98,6 +94,8 @@ class Layout:
 
     def merge(self, values: Floats) -> Floats:
         """Add up a number for each of the caller's rows over the distinct rows."""
+        if self.merged is None:
+            return np.ascontiguousarray(values, np.float64)
         return np.bincount(self.merged, values, self.rows).astype(np.float64, copy=False)
 
     def pack_of(self, position: int) -> int:
@@ -108,41 +106,53 @@ def arrange(columns: Words, rows: int, threads: int) -> Layout:
     """Lay out clauses given as packed bits, (clauses, rows / 32)."""
     counts = np.bitwise_count(columns).sum(axis=1, dtype=np.int64)
     flipped = (2 * counts > rows) | ((2 * counts == rows) & (columns[:, 0] & 1 == 1))
-    columns = columns.copy()
-    columns[flipped] ^= pack(np.ones(rows, np.bool_))
-    distinct, opposite = _distinct(columns, flipped)
+    everyone = pack(np.ones(rows, np.bool_))
+    sides = (
+        (line ^ everyone if flip else line).tobytes() for line, flip in zip(columns, flipped, strict=True)
+    )
+    return lay_out(order_clauses(columns, rows, flipped, sides), columns, rows, threads, merge=True)
 
+
+def order_clauses(columns: Words, rows: int, flipped: Booleans, sides: Iterable[Hashable]) -> Order:
+    """`sides` identifies the rows on each clause's stored side. `columns` may hold just a sample of them."""
+    distinct, opposite = _distinct(sides, flipped)
     sampled = np.linspace(0, columns.shape[1] - 1, min(SAMPLE_WORDS, columns.shape[1])).astype(np.int64)
-    groups = _group(np.ascontiguousarray(columns[np.ix_(distinct, sampled)]), _state_budget(rows))
-    order = distinct[np.concatenate(groups)]
-    padding = -len(order) % LANES
-    clause = np.concatenate([np.full(padding, -1), order])
-    starts = np.cumsum([padding, *map(len, groups)])
+    sample = np.ascontiguousarray(columns[np.ix_(distinct, sampled)])
+    sample[flipped[distinct]] ^= pack(np.ones(rows, np.bool_))[sampled]
+    groups = _group(sample, _state_budget(rows))
+    padding = -len(distinct) % LANES
+    clause = np.concatenate([np.full(padding, -1), distinct[np.concatenate(groups)]])
+    return Order(clause, flipped[clause], opposite, np.cumsum([padding, *map(len, groups)]))
 
-    words = np.empty((len(clause) // LANES, rows), np.uint32)
+
+def lay_out(order: Order, columns: Words, rows: int, threads: int, *, merge: bool = False) -> Layout:
+    words = np.empty((len(order.clause) // LANES, rows), np.uint32)
 
     def fill(word: int) -> None:
-        chosen = columns[clause[word * LANES : (word + 1) * LANES]]
-        chosen[: padding if word == 0 else 0] = 0
+        positions = slice(word * LANES, (word + 1) * LANES)
+        chosen = columns[order.clause[positions]]
+        np.invert(chosen, out=chosen, where=order.flipped[positions, None])
+        chosen[order.clause[positions] < 0] = 0
         words[word] = by_row(chosen)[0, :rows]
 
     list(each(fill, range(len(words)), threads))
-    merged, firsts = _merge_rows(words)
-    if len(firsts) < rows:
-        words = words.take(firsts, axis=1)
-    packs = [part for parts in each(lambda s: _code(words, *s), pairwise(starts), threads) for part in parts]
-    stops, states, patterns = map(np.array, zip(*packs, strict=True))
-    return Layout(
-        clause, flipped[clause], opposite, merged, words, np.append(padding, stops), states, patterns
-    )
+    merged = None
+    if merge:
+        numbers, firsts = _merge_rows(words)
+        if len(firsts) < rows:
+            merged, words = numbers, words.take(firsts, axis=1)
+    coded = each(lambda span: _code(words, *span), pairwise(order.starts), threads)
+    stops, states, patterns = map(np.array, zip(*chain(*coded), strict=True))
+    starts = np.append(order.starts[0], stops)
+    return Layout(order.clause, order.flipped, order.opposite, starts, merged, words, states, patterns)
 
 
-def _distinct(columns: Words, flipped: Booleans) -> tuple[Integers, dict[int, int]]:
+def _distinct(sides: Iterable[Hashable], flipped: Booleans) -> tuple[Integers, dict[int, int]]:
     """The first of each set of equal or complementary clauses, and its first complement."""
-    firsts: dict[bytes, int] = {}
+    firsts: dict[Hashable, int] = {}
     opposite: dict[int, int] = {}
-    for index, column in enumerate(columns):
-        first = firsts.setdefault(column.tobytes(), index)
+    for index, side in enumerate(sides):
+        first = firsts.setdefault(side, index)
         if flipped[first] != flipped[index]:
             opposite.setdefault(first, index)
     return np.array(list(firsts.values())), opposite

@@ -5,39 +5,39 @@ from itertools import combinations
 
 import numpy as np
 
+from targetif.numeric import Words
 from targetif.search.optimizer.beam import joined, literal_sums
-from targetif.search.optimizer.engine import Engine
 from targetif.search.optimizer.exact import Scored, best_of, exact_search
 from targetif.search.optimizer.layout import Layout
-from targetif.search.optimizer.native import Words
 from targetif.search.optimizer.problem import Problem
 from targetif.search.optimizer.sentence import Operator, Plan, Sentence, Step
 
 Steps = tuple[Step, ...]
 
 
-def best_move(
-    engine: Engine, problem: Problem, steps: Steps, max_clauses: int, operators: tuple[Operator, ...]
-) -> Scored:
+def best_move(problem: Problem, steps: Steps, max_clauses: int, operators: tuple[Operator, ...]) -> Scored:
     """The best sentence made by taking out one step or none, then putting in any step anywhere, or none.
 
     That covers replacing a clause, shifting its threshold, negating it, changing a connective, reordering,
     adding and dropping. All are valued from one pass over the rows.
     """
-    layout = engine.layout
     bases = shortened(steps) + [steps] * (len(steps) < max_clauses)
     gaps = [(base[:at], base[at:]) for base in bases for at in range(min(1, len(base)), len(base) + 1)]
-    masks = []
-    for before, after in gaps:
-        if_true, if_false = _outcomes(layout, after)
-        passed, flipped = if_true & ~if_false, if_false & ~if_true
-        start = layout.targeted(Sentence(before, everyone=not before))
-        masks += [if_false, passed, passed & start, flipped, flipped & start]
-    sums, both = literal_sums(engine, problem.lines[:, 0], np.array(masks))
+
+    def masks(layout: Layout) -> list[Words]:
+        rows = []
+        for before, after in gaps:
+            if_true, if_false = map(layout.targeted, _outcomes(after))
+            passed, flipped = if_true & ~if_false, if_false & ~if_true
+            start = layout.targeted(Sentence(before, everyone=not before))
+            rows += [if_false, passed, passed & start, flipped, flipped & start]
+        return rows
+
+    sums, both = literal_sums(problem.engine, problem.one_arm, masks)
     fixed, start_sums = sums[:, 0::5], sums[:, 2::5] - sums[:, 4::5]
     alone, together = both[:, 1::5] - both[:, 3::5], both[:, 2::5] - both[:, 4::5]
 
-    found, clauses = [], list(layout.positions)
+    found, clauses = [], list(problem.engine.layout.positions)
     for gap, (before, after) in enumerate(gaps):
         if before and not after:
             kept = problem.merit(start_sums[:, gap]).item()
@@ -58,13 +58,11 @@ def endings(steps: Steps, freed: int) -> Iterator[Steps]:
 
 
 def solve_opening(
-    engine: Engine, problem: Problem, ending: Steps, room: int, operators: tuple[Operator, ...], known: Scored
+    problem: Problem, ending: Steps, room: int, operators: tuple[Operator, ...], known: Scored
 ) -> Scored:
     """The better of `known` and the best sentence of up to `room` clauses followed by `ending`."""
-    layout = engine.layout
-    if_true, if_false = (layout.unpacked(rows) for rows in _outcomes(layout, ending))
-    hole, fixed = problem.hole(if_true, if_false)
-    opening, finished = exact_search(engine, hole, room, operators, Scored(Plan(), known.value - fixed))
+    hole, fixed = problem.hole(*map(Plan.of, _outcomes(ending)))
+    opening, finished = exact_search(hole, room, operators, Scored(Plan(), known.value - fixed))
     if not finished:
         raise KeyboardInterrupt  # With no deadline, only Ctrl-C stops it, and that is for the whole search.
     if not opening.plan.rules:
@@ -79,6 +77,6 @@ def shortened(steps: Steps) -> list[Steps]:
     return [(rest[0]._replace(operator=None), *rest[1:]) if rest else () for rest in rests]
 
 
-def _outcomes(layout: Layout, ending: Steps) -> tuple[Words, Words]:
-    """Whom a sentence with this ending targets if its opening holds, and if it fails."""
-    return layout.targeted(Sentence(ending, everyone=True)), layout.targeted(Sentence(ending))
+def _outcomes(ending: Steps) -> tuple[Sentence, Sentence]:
+    """What a sentence with this ending comes to if its opening holds, and if it fails."""
+    return Sentence(ending, everyone=True), Sentence(ending)

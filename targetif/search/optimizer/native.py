@@ -1,37 +1,31 @@
-"""What the CPU kernels stand on: the Numba decorator, and vector operations on rows of 32 sums.
+"""What the CPU kernels stand on: vector operations on rows of 32 sums.
 
 The operations are written in LLVM's portable vector types, so each processor gets its widest
 instructions. Numba's own loops cannot express "add under a bit mask" without testing bits one by one.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.int64]
-Booleans: TypeAlias = NDArray[np.bool_]
-Words: TypeAlias = NDArray[np.uint32]
-Bytes: TypeAlias = NDArray[np.uint8]
+from targetif.numeric import Booleans as Booleans
+from targetif.numeric import Bytes as Bytes
+from targetif.numeric import Floats as Floats
+from targetif.numeric import Integers as Integers
+from targetif.numeric import Words as Words
+from targetif.numeric import kernel as kernel
 
 LANES = 32
 """Bits in a word, and so sums in a row. It is also the width of a CUDA warp."""
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _ROW = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(64)
 _ZEROS = ir.Constant(_ROW, None)
-
-
-def kernel(function: _Function) -> _Function:
-    """Compile on first use and keep the result on disk. The GIL is released, so threads run side by side."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 def _operation(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,23 +1,25 @@
 """What the optimizer is asked, in whole numbers.
 
 Gains and loads are rounded once to whole numbers whose absolute total is under 2^50. Every sum of them is
-then exact in float64, in any order, so threads and devices agree to the last tie.
+then exact in float64, in any order, so threads, devices and partitions agree to the last tie.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from targetif.errors import UsageError
-from targetif.search.optimizer.layout import Layout
-from targetif.search.optimizer.native import Booleans, Floats, Integers
+from targetif.numeric import Booleans, Floats, Integers
+from targetif.search.optimizer.engine import Engine, Lines, LocalEngine
+from targetif.search.optimizer.sentence import Plan
 
-MOST_ARMS = 8
 _BITS = 50
+
+# One end of a limit, as an upper one: the quantity, the factor that scales it, and the scaled bound.
+_End: TypeAlias = tuple[int, float, float]
 
 
 class Limit(NamedTuple):
@@ -27,49 +29,64 @@ class Limit(NamedTuple):
     """
 
     name: str
-    loads: ArrayLike = 1.0
+    loads: Lines = 1.0
     low: float = -np.inf
     high: float = np.inf
 
 
 @dataclass(frozen=True)
 class Problem:
-    lines: Floats
+    engine: Engine
+    lines: Lines
     """(quantities, arms, the layout's rows), against no treatment. The gain comes first, then each load."""
     lows: Floats
     highs: Floats
+    totals: Floats
+    """(quantities, arms): the sum of each line."""
+    sizes: Floats
+    """The absolute sum of each quantity."""
+    ceiling: float
+    """The gain of giving every row its best arm."""
+
+    @property
+    def quantities(self) -> int:
+        return len(self.totals)
 
     @property
     def arms(self) -> int:
-        return int(self.lines.shape[1])
+        return int(self.totals.shape[1])
 
     @property
     def is_limited(self) -> bool:
-        return len(self.lines) > 1
+        return self.quantities > 1
 
     @property
-    def ceiling(self) -> float:
-        """The gain of giving every row its best arm."""
-        return float(self.lines[0].max(axis=0, initial=0).sum())
+    def one_arm(self) -> Lines:
+        """(quantities, rows), where there is only one."""
+        return self.engine.derive(lambda _, lines: lines[:, 0], self.lines)
 
     def is_impossible(self) -> bool:
         """Whether even a free choice for each row breaks some limit, or some blend of two limits."""
         from scipy.optimize import minimize_scalar
 
-        sizes = np.maximum(np.abs(self.lines).sum(axis=(1, 2)), 1)
         ends = [
-            (sign * lines / size, sign * end / size)
-            for lines, size, low, high in zip(self.lines, sizes, self.lows, self.highs, strict=True)
-            for sign, end in ((-1, low), (1, high))
+            (quantity, sign / size, sign * end / size)
+            for quantity, size in enumerate(np.maximum(self.sizes, 1))
+            for sign, end in ((-1, self.lows[quantity]), (1, self.highs[quantity]))
             if np.isfinite(end)
         ]
 
-        def room(blend: float, first: tuple[Floats, float], second: tuple[Floats, float]) -> float:
-            least = (blend * first[0] + (1 - blend) * second[0]).min(axis=0, initial=0).sum()
-            return float(blend * first[1] + (1 - blend) * second[1] - least)
+        def room(blend: float, first: _End, second: _End) -> float:
+            def least(_: LocalEngine, lines: Floats) -> float:
+                blended = blend * first[1] * lines[first[0]] + (1 - blend) * second[1] * lines[second[0]]
+                return float(blended.min(axis=0, initial=0).sum())
 
-        pairs = combinations_with_replacement(ends, 2)
-        return any(minimize_scalar(room, bounds=(0, 1), args=pair).fun < -1e-9 for pair in pairs)
+            return blend * first[2] + (1 - blend) * second[2] - self.engine.total(least, self.lines)
+
+        def is_broken(pair: tuple[_End, _End]) -> bool:
+            return bool(minimize_scalar(room, bounds=(0, 1), args=pair).fun < -1e-9)
+
+        return any(self.engine.each(is_broken, combinations_with_replacement(ends, 2)))
 
     def allows(self, totals: Floats) -> Booleans:
         """Whether totals, with the quantities on the first axis, keep every limit."""
@@ -81,19 +98,31 @@ class Problem:
         """The gain, or minus infinity where a limit is broken."""
         return np.where(self.allows(totals), totals[0], -np.inf) if self.is_limited else np.asarray(totals[0])
 
-    def under(self, arms: Integers | Booleans) -> Floats:
-        """(quantities, rows): what each row adds under the given arm."""
-        return np.asarray(sum(self.lines[:, arm] * (arms == arm + 1) for arm in range(self.arms)))
+    def value(self, plan: Plan) -> float:
+        totals = self.engine.total(lambda engine, lines: _under(engine, lines, plan).sum(axis=1), self.lines)
+        return float(self.merit(totals))
 
-    def value(self, arms: Integers | Booleans) -> float:
-        return float(self.merit(self.under(arms).sum(axis=1)))
+    def hole(self, if_true: Plan, if_false: Plan) -> tuple["Problem", float]:
+        """The search for a sentence that picks between two plans, and the gain if it never holds."""
 
-    def hole(self, if_true: Integers | Booleans, if_false: Integers | Booleans) -> tuple["Problem", float]:
-        """The problem of filling one sentence in a larger policy, and the gain if it never holds."""
-        fixed = self.under(if_false)
-        totals = fixed.sum(axis=1)
-        change = (self.under(if_true) - fixed)[:, None]
-        return Problem(change, self.lows - totals, self.highs - totals), float(totals[0])
+        def sides(engine: LocalEngine, lines: Floats) -> tuple[Floats, Floats]:
+            fixed = _under(engine, lines, if_false)
+            return (_under(engine, lines, if_true) - fixed)[:, None], fixed.sum(axis=1)
+
+        engine, both = self.engine, self.engine.derive(sides, self.lines)
+        summary, fixed = engine.total(lambda _, both: (_summary(both[0]), both[1]), both)
+        change = engine.derive(lambda _, both: both[0], both)
+        return Problem(engine, change, self.lows - fixed, self.highs - fixed, *summary), float(fixed[0])
+
+
+def _under(engine: LocalEngine, lines: Floats, plan: Plan) -> Floats:
+    """(quantities, rows): what each row adds under the arm that the plan gives it."""
+    arms = engine.layout.arms(plan)
+    return np.asarray(sum(lines[:, arm] * (arms == arm + 1) for arm in range(lines.shape[1])))
+
+
+def _summary(lines: Floats) -> tuple[Floats, Floats, float]:
+    return lines.sum(axis=2), np.abs(lines).sum(axis=(1, 2)), float(lines[0].max(axis=0, initial=0).sum())
 
 
 class Rounding(NamedTuple):
@@ -106,50 +135,31 @@ class Rounding(NamedTuple):
         return float(np.ldexp(whole, -self.exponent)) + self.error
 
 
-def pose(layout: Layout, gains: Floats, limits: Sequence[Limit]) -> tuple[Problem, Rounding]:
+def pose(engine: Engine, gains: Lines, limits: Sequence[Limit]) -> tuple[Problem, Rounding]:
     """Round (rows, arms) gains and the limits' loads, and add them up over the layout's rows."""
-    lines, rounding = _rounded(layout, gains)
-    quantities, ranges = [lines], [(-np.inf, np.inf)]
     for limit in limits:
         if not limit.low <= limit.high:
             raise UsageError(f"{limit.name} cannot be met: it asks for {limit.low:g} to {limit.high:g}.")
-        loads = checked_numbers(limit.loads, len(gains), f"The loads of {limit.name}", scalar=True)
-        if loads.shape[1] not in (1, gains.shape[1]):
-            raise UsageError(f"{limit.name} has loads for {loads.shape[1]} arms, not {gains.shape[1]}.")
-        whole, (exponent, error) = _rounded(layout, np.broadcast_to(loads, gains.shape))
-        quantities.append(whole)
-        # A total that meets the limit exactly must not be lost to rounding.
-        with np.errstate(over="ignore"):
-            ranges.append(tuple(np.ldexp([limit.low - error, limit.high + error], exponent)))
-    lows, highs = np.array(ranges).T.copy()
-    return Problem(np.array(quantities), lows, highs), rounding
+    given = engine.derive(lambda _, *each: np.broadcast_arrays(*each), gains, *(it.loads for it in limits))
+    sizes = engine.total(lambda _, given: np.array([np.abs(it).sum() for it in given]), given)
+    exponents: Integers = _BITS - np.frexp(sizes)[1]
 
+    def rounded(engine: LocalEngine, given: Sequence[Floats]) -> tuple[Floats, Floats]:
+        lines, slips = [], []
+        for values, exponent in zip(given, exponents, strict=True):
+            scaled = np.ldexp(values, exponent)
+            whole = np.rint(scaled)
+            lines.append([engine.merge(line) for line in whole.T])
+            slips.append(np.abs(scaled - whole).sum())
+        return np.array(lines), np.array(slips)
 
-def _rounded(layout: Layout, values: Floats) -> tuple[Floats, Rounding]:
-    total = float(np.abs(values).sum())
-    exponent = _BITS - int(np.frexp(total)[1])
-    scaled = np.ldexp(values, exponent)
-    whole = np.rint(scaled)
+    both = engine.derive(rounded, given)
+    summary, slips = engine.total(lambda _, both: (_summary(both[0]), both[1]), both)
     # The last term covers the float error of a caller's own `gains @ mask`.
-    error = float(np.ldexp(np.abs(scaled - whole).sum(), -exponent)) + total * 2.0**-44
-    return np.array([layout.merge(line) for line in whole.T]), Rounding(exponent, error)
-
-
-def checked_numbers(values: ArrayLike, rows: int, name: str, *, scalar: bool = False) -> Floats:
-    """A number for each row, or for each row and arm, as (rows, arms)."""
-    try:
-        given = np.asarray(values, np.float64)
-    except (TypeError, ValueError) as error:
-        raise UsageError(f"{name} must be numbers: {error}.") from None
-    if scalar and given.ndim == 0:
-        given = np.full(rows, given)
-    if given.ndim not in (1, 2) or len(given) != rows or not given.size:
-        raise UsageError(f"{name} must have a number for each of the {rows:,} rows, not shape {given.shape}.")
-    given = given.reshape(rows, -1)
-    if given.shape[1] > MOST_ARMS:
-        raise UsageError(f"{given.shape[1]} arms besides the control is over the limit of {MOST_ARMS}.")
+    errors = np.ldexp(slips, -exponents) + sizes * 2.0**-44
+    lows, highs = np.array([(-np.inf, np.inf), *((it.low, it.high) for it in limits)], np.float64).T
+    # A total that meets a limit exactly must not be lost to rounding.
     with np.errstate(over="ignore"):
-        if not np.isfinite(np.abs(given).sum()):
-            row, arm = divmod(int(np.argmax(np.abs(given))), given.shape[1])
-            raise UsageError(f"{name} must have a finite total, but row {row + 1:,} holds {given[row, arm]}.")
-    return given
+        lows, highs = np.ldexp(lows - errors, exponents), np.ldexp(highs + errors, exponents)
+    problem = Problem(engine, engine.derive(lambda _, both: both[0], both), lows, highs, *summary)
+    return problem, Rounding(int(exponents[0]), float(errors[0]))

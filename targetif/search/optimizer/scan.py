@@ -1,12 +1,23 @@
-"""The CPU scan of all triples of clauses whose first member is in one pack."""
+"""The CPU's pass over all triples of clauses whose first member is in one pack.
+
+`scan_pack` judges them as it goes. Where the rows are in many places, each gives its sums by `list_pack`,
+and `sift_list` judges their total.
+"""
+
+from typing import TypeAlias
 
 import numpy as np
 
+from targetif.numeric import Booleans, Bytes, Floats, Integers, Words, kernel
 from targetif.search.optimizer.engine import Lower
 from targetif.search.optimizer.judge import Bench, judge_triples, needed, triple_cells
 from targetif.search.optimizer.layout import PACK_STATES
-from targetif.search.optimizer.native import LANES, Booleans, Bytes, Floats, Integers, Words, kernel
+from targetif.search.optimizer.native import LANES
 from targetif.search.optimizer.sums import add_pack_sums, sort_by_state
+
+# Each line's rows in the order of one pack's states, where each state ends, the rows' gains and words, and
+# room for another pack's states.
+_ByState: TypeAlias = tuple[Words, Integers, Floats, Words, Bytes]
 
 
 @kernel
@@ -30,7 +41,80 @@ def scan_pack(
     at once, so they never leave the cache. Cost: a vector addition for each row, later pack and later
     word, where the row is in state 0 of neither pack.
     """
-    lanes, (parts, measures) = len(words) * LANES, lower.totals.shape
+    parts, measures = lower.totals.shape
+    by_state = _by_state(pack, lines, measures, words, starts, states)
+    wanted = -1 << max(lower.first - starts[pack], 0)
+    for other in range(pack, len(states)):
+        if stop[0]:
+            return
+        sums = _tile_sums(pack, other, wanted, by_state, starts, states, patterns, tile, scratch)
+        _, own, theirs, lanes = sums.shape
+        by_part = sums.reshape(parts, measures, own, theirs, lanes)
+        _sift(by_part, starts[pack], starts[other], lower, bench, record)
+
+
+@kernel
+def list_pack(
+    pack: int,
+    lines: Floats,
+    measures: int,
+    start: int,
+    stop: int,
+    words: Words,
+    starts: Integers,
+    states: Bytes,
+    patterns: Integers,
+    triples: Floats,
+    tile: Floats,
+    scratch: Floats,
+) -> None:
+    """`triples` lists every a < b < c with a from `start` up to `stop`. Fill in those with a in `pack`."""
+    by_state = _by_state(pack, lines, measures, words, starts, states)
+    low, high = max(start, starts[pack]), min(stop, starts[pack + 1])
+    wanted = (1 << high - starts[pack]) - (1 << low - starts[pack])
+    for other in range(pack, len(states)):
+        sums = _tile_sums(pack, other, wanted, by_state, starts, states, patterns, tile, scratch)
+        lanes = sums.shape[3]
+        for a in range(low, high):
+            for b in range(max(a + 1, starts[other]), starts[other + 1]):
+                place = _place(start, a, b, lanes)
+                for line in range(len(lines)):
+                    source, target = (
+                        sums[line, a - starts[pack], b - starts[other], b + 1 :],
+                        triples[line, place:],
+                    )
+                    for i in range(len(source)):
+                        target[i] = source[i]
+
+
+@kernel
+def sift_list(triples: Floats, stop: int, lower: Lower, bench: Bench, record: Floats) -> None:
+    """Judge the prefix with each listed triple; their first positions run from `lower.first` up to `stop`."""
+    (parts, measures), lanes = lower.totals.shape, lower.pairs.shape[2]
+    tile = np.zeros(len(triples) * lanes * lanes)
+    for a in range(lower.first, stop):
+        sums = tile[: len(triples) * (lanes - a) * lanes].reshape(len(triples), lanes - a, lanes)
+        for b in range(a + 1, lanes):
+            place = _place(lower.first, a, b, lanes)
+            for line in range(len(triples)):
+                source, target = triples[line, place:], sums[line, b - a, b + 1 :]
+                for i in range(len(target)):
+                    target[i] = source[i]
+        _sift(sums.reshape(parts, measures, 1, lanes - a, lanes), a, a, lower, bench, record)
+
+
+@kernel
+def _place(start: int, a: int, b: int, lanes: int) -> int:
+    """Where (a, b, b + 1) stands among the triples from `start` on."""
+    every, from_a, after_a, from_b = lanes - start, lanes - a, lanes - a - 1, lanes - b
+    earlier = every * (every - 1) * (every - 2) - from_a * (from_a - 1) * (from_a - 2)
+    return earlier // 6 + (after_a * (after_a - 1) - from_b * (from_b - 1)) // 2
+
+
+@kernel
+def _by_state(
+    pack: int, lines: Floats, measures: int, words: Words, starts: Integers, states: Bytes
+) -> _ByState:
     rows = np.empty(lines.shape[1] * measures, np.uint32)
     ends = np.zeros((len(lines), PACK_STATES), np.int64)
     count = 0
@@ -49,47 +133,51 @@ def scan_pack(
         source, target = words[word], sorted_words[word]
         for i in range(count):
             target[i] = source[rows[i]]
-    sorted_states = np.empty(count, np.uint8)
+    return rows, ends, sorted_gains, sorted_words, np.empty(count, np.uint8)
 
-    own = starts[pack + 1] - starts[pack]
-    wanted = -1 << max(lower.first - starts[pack], 0)
-    for other in range(pack, len(states)):
-        if stop[0]:
-            return
-        other_states = states[other]
-        for i in range(count):
-            sorted_states[i] = other_states[rows[i]]
-        theirs, first_word = starts[other + 1] - starts[other], starts[other] // LANES
-        sums = tile[: len(lines) * own * theirs * lanes].reshape(len(lines), own, theirs, lanes)
-        for row in sums.reshape(-1, lanes):
-            tail = row[first_word * LANES :]
-            for lane in range(len(tail)):
-                tail[lane] = 0.0
-        for line in range(len(lines)):
-            for state in range(1, PACK_STATES):
-                start, end = ends[line, state - 1], ends[line, state]
-                copies = patterns[pack, state] & wanted
-                if start < end and copies:
-                    add_pack_sums(
-                        sums[line],
-                        copies,
-                        sorted_gains,
-                        sorted_states,
-                        patterns[other],
-                        sorted_words,
-                        first_word,
-                        start,
-                        end,
-                        scratch,
-                    )
-        _sift(
-            sums.reshape(parts, measures, own, theirs, lanes),
-            starts[pack],
-            starts[other],
-            lower,
-            bench,
-            record,
-        )
+
+@kernel
+def _tile_sums(
+    pack: int,
+    other: int,
+    wanted: int,
+    by_state: _ByState,
+    starts: Integers,
+    states: Bytes,
+    patterns: Integers,
+    tile: Floats,
+    scratch: Floats,
+) -> Floats:
+    """(lines, a, b, c), for each a of `pack` that is a bit of `wanted`, b of `other`, and c from there on."""
+    rows, ends, gains, words, sorted_states = by_state
+    other_states = states[other]
+    for i in range(len(sorted_states)):
+        sorted_states[i] = other_states[rows[i]]
+    own, theirs = starts[pack + 1] - starts[pack], starts[other + 1] - starts[other]
+    lanes, first_word = len(words) * LANES, starts[other] // LANES
+    sums = tile[: len(ends) * own * theirs * lanes].reshape(len(ends), own, theirs, lanes)
+    for row in sums.reshape(-1, lanes):
+        tail = row[first_word * LANES :]
+        for lane in range(len(tail)):
+            tail[lane] = 0.0
+    for line in range(len(ends)):
+        for state in range(1, PACK_STATES):
+            start, end = ends[line, state - 1], ends[line, state]
+            copies = patterns[pack, state] & wanted
+            if start < end and copies:
+                add_pack_sums(
+                    sums[line],
+                    copies,
+                    gains,
+                    sorted_states,
+                    patterns[other],
+                    words,
+                    first_word,
+                    start,
+                    end,
+                    scratch,
+                )
+    return sums
 
 
 @kernel

@@ -1,31 +1,17 @@
 """Left-to-right sentences over numbered clauses, and plans that choose among arms with them."""
 
-import operator
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from targetif.compiler.truth_tables import OPERATORS, Operator, Step
 from targetif.errors import UsageError
 
-Operator: TypeAlias = Literal["and", "or", "xor"]
-
-OPERATORS: dict[Operator, Callable[[Any, Any], Any]] = {
-    "and": operator.and_,
-    "or": operator.or_,
-    "xor": operator.xor,
-}
+__all__ = ["OPERATORS", "Operator", "Plan", "Sentence", "Step", "checked_operators"]
 
 _Mask = TypeVar("_Mask", bound=Any)
-
-
-class Step(NamedTuple):
-    """Join one more clause to everything before it. The first step of a sentence has no operator."""
-
-    operator: Operator | None
-    clause: int
-    negated: bool
 
 
 class Sentence(NamedTuple):

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from targetif.search.optimizer.native import Floats, Integers
+from targetif.numeric import Floats, Integers
+from targetif.search.optimizer.engine import Lines, LocalEngine
 from targetif.search.optimizer.problem import Problem
 
 _PRICE_ROUNDS = 16
@@ -31,17 +32,26 @@ class Sieve(NamedTuple):
     """What is added to the priced gain to make the bound."""
 
 
-def distinct_lines(problem: Problem) -> tuple[Floats, Integers]:
+def distinct_lines(problem: Problem) -> tuple[Lines, Integers]:
     """The measures and the terms. The share treated, for one, has the same line for every arm."""
+    firsts = np.zeros(1, np.int64)
+    if problem.totals.size > 1:
+        firsts = problem.engine.total(_differences, problem.lines).argmin(axis=1)
+    kept, terms = np.unique(firsts, return_inverse=True)
+    measures = problem.engine.derive(lambda _, lines: lines.reshape(-1, lines.shape[2])[kept], problem.lines)
+    return measures, terms.reshape(problem.totals.shape)
+
+
+def _differences(_: LocalEngine, lines: Floats) -> Integers:
+    """For each two lines, 1 if they differ."""
     numbers: dict[bytes, int] = {}
-    lines = problem.lines.reshape(-1, problem.lines.shape[-1])
-    terms = np.array([numbers.setdefault(line.tobytes(), len(numbers)) for line in lines])
-    return lines[np.unique(terms, return_index=True)[1]], terms.reshape(problem.lines.shape[:2])
+    named = [numbers.setdefault(line.tobytes(), len(numbers)) for line in lines.reshape(-1, lines.shape[2])]
+    return np.not_equal.outer(named, named).astype(np.int64)
 
 
 def make_sieve(problem: Problem, terms: Integers, pairs: Floats, totals: Floats, first: int) -> Sieve:
     """Choose the prices that make the bound tightest on pairs of clauses, whose sums are at hand."""
-    sizes = np.abs(problem.lines).sum(axis=(1, 2))
+    sizes = problem.sizes
     lows, highs = np.maximum(problem.lows, -sizes), np.minimum(problem.highs, sizes)
     prices = np.zeros(len(terms))
 

@@ -5,19 +5,9 @@ Rows of zero gain, and rows in a pack's state 0, add nothing and are skipped.
 
 import numpy as np
 
+from targetif.numeric import Bytes, Floats, Integers, Words, kernel
 from targetif.search.optimizer.layout import PACK_CLAUSES, PACK_STATES
-from targetif.search.optimizer.native import (
-    LANES,
-    Bytes,
-    Floats,
-    Integers,
-    Words,
-    add_row,
-    clear_row,
-    kernel,
-    lowest_bit,
-    sum_where,
-)
+from targetif.search.optimizer.native import LANES, add_row, clear_row, lowest_bit, sum_where
 
 SCRATCH = (1 + PACK_CLAUSES) * LANES
 """Zeros that a thread lends to `add_pack_sums`: a row for the current state, then one for each clause."""
