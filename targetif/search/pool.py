@@ -184,7 +184,9 @@ def _codes(vocabulary: nodes.Document, name: str) -> list[nodes.Value]:
 
 
 def _is_zero_or_one(column: Column) -> bool:
-    if column.kind is not Kind.NUMBER:
+    if column.kind is not Kind.NUMBER or (
+        len(column) > 1000 and not _is_zero_or_one(column.take(np.arange(1000)))
+    ):
         return False
     known = (column.values == 0) | (column.values == 1)
     return bool((known if column.missing is None else known | column.missing).all())

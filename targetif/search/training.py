@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -29,6 +30,8 @@ _MOST_DENOISED_CANDIDATES = 400
 _FEWEST_ROWS_A_CLAUSE = 20
 # Cuts finer than deciles pay only once the gains are denoised.
 _DENOISED_BINS = 20
+# Denoising is slow, so it is repeated for no more folds than hold this many rows.
+_ENOUGH_JUDGES = 40_000
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
@@ -108,13 +111,14 @@ class Training:
     def folds(self, count: int, seed: int) -> Iterator[Fold]:
         """Held-out rows judge by their unbiased gains or, for denoised ones, by the forecast's error."""
         numbers = assign_folds(self.rows, count, seed)
-        for held in (numbers == number for number in range(count)):
+        tried = count if self.evidence is None else min(count, ceil(_ENOUGH_JUDGES * count / self.size))
+        for held in (numbers == number for number in range(tried)):
             without = self.learned_from(~held).gains
             if self.evidence is None:
                 yield Fold(without, only(held, self.gains))
             else:
                 errors = self.at_stake(only(self.allowed, self.scores.gains)) - without
-                yield Fold(without, only(self._teaching(held), errors))
+                yield Fold(without, only(self._teaching(held), errors) * count / tried)
 
     def learned_from(self, rows: Booleans) -> "Training":
         """The gains as they would be with only some of the rows. The pool and the outcome models stay."""
