@@ -1,23 +1,35 @@
 """Experiments: their design, their soundness, and what a policy earns in them."""
 
-from targetif.experiment.design import Experiment
-from targetif.experiment.evaluation import Evaluation, GroupRate, actions_taken, evaluate, targeting_rates
-from targetif.experiment.intervals import Estimate
+from targetif.experiment.average import average_gain
+from targetif.experiment.evaluation import Evaluation, actions_taken, evaluate
+from targetif.experiment.experiment import Experiment
+from targetif.experiment.in_parts import ExperimentInParts
+from targetif.experiment.intervals import Contrast, Estimate
 from targetif.experiment.leaks import LeakError, stop_on_leaks
-from targetif.experiment.scores import Scores, average_gain, score
+from targetif.experiment.protected import GroupRate, Groups, targeting_rates
+from targetif.experiment.scores import Scorer, Scores, score
+from targetif.experiment.sizes import MOST_OFFERS
 from targetif.experiment.soundness import Soundness, check
 from targetif.experiment.splits import assign_folds, split
-from targetif.experiment.value import PolicyValue, gain_over, policy_value
+from targetif.experiment.value import PolicyValue, ValueTally, gain_over, policy_value
+from targetif.experiment.whole import Whole
 
 __all__ = [
+    "MOST_OFFERS",
+    "Contrast",
     "Estimate",
     "Evaluation",
     "Experiment",
+    "ExperimentInParts",
     "GroupRate",
+    "Groups",
     "LeakError",
     "PolicyValue",
+    "Scorer",
     "Scores",
     "Soundness",
+    "ValueTally",
+    "Whole",
     "actions_taken",
     "assign_folds",
     "average_gain",

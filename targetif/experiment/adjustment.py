@@ -1,34 +1,62 @@
 """Modelling the chance of each arm, where it depended on columns that were known beforehand."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from targetif.experiment.arrays import Floats
-from targetif.experiment.balance import Assignment, differences
+from targetif.errors import ExperimentError
+from targetif.experiment.balance import Assignment, Difference, Everywhere
 from targetif.experiment.bins import Binning
-from targetif.experiment.propensity import estimate
+from targetif.experiment.chances import Chances
+from targetif.experiment.propensity import Logistic, linear_terms, moved, step_terms
+from targetif.runtime.table import Table
+from targetif.words import listed
+
+_LARGEST_SHIFT = float(np.log(50))
+_MOST_STEPPED_COLUMNS = 12
 
 
-class Imbalance:
-    """How the columns differ between the treated and the rest, and between each of `offers` and the rest."""
+@dataclass(frozen=True)
+class Adjustment:
+    """Moves the chance of treatment, and that of each offer, from what the design alone gives."""
 
-    def __init__(self, binning: Binning, treated: Assignment, offers: Sequence[Assignment]) -> None:
-        self._binning, self._assignments = binning, (treated, *offers)
-        self._found = [differences(binning, it, eager=True) for it in self._assignments]
-        self.columns = list(
-            dict.fromkeys(it.column for found in self._found for it in found if it.imbalanced)
+    binning: Binning
+    treated: Logistic
+    offers: Sequence[Logistic]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.binning.names
+
+    def __call__(self, table: Table, start: Chances) -> Chances:
+        codes = self.binning.encode(table)
+        starts = [start.treated, *(start.treated * start.shares if self.offers else ())]
+        treated, *offers = (
+            moved(chance, model.shifts(codes).clip(-_LARGEST_SHIFT, _LARGEST_SHIFT))
+            for model, chance in zip((self.treated, *self.offers), starts, strict=True)
         )
+        return Chances(treated, offers / np.sum(offers, axis=0) if offers else start.shares)
 
-    def propensity(self, start: Floats, *, every_column: bool) -> Floats:
-        return estimate(
-            self._binning, self._found[0], self._assignments[0].treated, start, every_column=every_column
+
+def model_chance(
+    binning: Binning,
+    found: Sequence[Difference],
+    assignment: Assignment,
+    every_column: bool,
+    everywhere: Everywhere | None,
+) -> Logistic:
+    """A logistic regression on lines and steps in the imbalanced columns, and on lines in `every_column`."""
+    ranked = sorted(range(len(found)), key=lambda index: found[index].p_value)
+    imbalanced = [index for index in ranked if found[index].imbalanced]
+    terms = linear_terms(binning, ranked if every_column else imbalanced, len(binning.codes) // 20)
+    terms += [term for index in imbalanced[:_MOST_STEPPED_COLUMNS] for term in step_terms(binning, index)]
+    model = Logistic(terms, binning.codes, assignment, everywhere)
+    if (extreme := np.abs(model.shifts(binning.codes)) > _LARGEST_SHIFT).mean() > 0.02:
+        causes = listed([found[index].column for index in imbalanced or ranked[:3]])
+        raise ExperimentError(
+            f"the arms do not overlap: {causes} all but give away the arm of {extreme.mean():.0%} of the "
+            "rows, so the effect there cannot be estimated. Pass --ignore for a column that describes the "
+            "treatment or came after it."
         )
-
-    def offer_shares(self, *, every_column: bool) -> Floats:
-        """(rows, offers): each offer's share of a row's chance of treatment."""
-        chances = [
-            estimate(self._binning, found, offer.treated, offer.propensity, every_column=every_column)
-            for offer, found in zip(self._assignments[1:], self._found[1:], strict=True)
-        ]
-        return np.asarray(np.transpose(chances / np.sum(chances, axis=0)))
+    return model

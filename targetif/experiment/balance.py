@@ -5,46 +5,83 @@ scores are a column's ranks, and membership of each of its bins and of the bins 
 corrected for skew, so a rare column in a lopsided experiment raises no false alarm.
 """
 
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Protocol
 
 import numpy as np
 from scipy.special import chdtrc, gammaincc, ndtr
 
-from targetif.experiment.arrays import Codes, Floats, Mask, Rows
+from targetif.experiment.arrays import Codes, Floats, Mask, Rows, Words
 from targetif.experiment.bins import Binning
 from targetif.experiment.kernels import BINS, add_histograms
+from targetif.experiment.tallies import Additive, ByCluster, Span, Tally, sums_by
 
 # The chance that any column of a sound experiment is called imbalanced, however many there are.
 FALSE_ALARMS = 0.005
+_COLUMNS_A_PASS = 8
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """Who was treated and with what chance. Rows of one cluster were assigned together."""
+    """Who was treated and with what chance, and the clusters that the user named."""
 
     treated: Mask
     propensity: Floats
-    clusters: Rows | None = None
+    named_clusters: Rows | None = None
+    cluster_keys: Words | None = None
+
+    @cached_property
+    def clusters(self) -> Rows | None:
+        """Clusters that often mix the arms were not assigned together, so here they do not count."""
+        if self.named_clusters is None:
+            return None
+        clusters = np.unique(self.named_clusters, return_inverse=True)[1]
+        sizes, counts = sums_by(clusters, 0, self.treated)
+        return None if ((counts > 0) & (counts < sizes)).sum() > 0.1 * (sizes > 1).sum() else clusters
+
+
+class Everywhere(Protocol):
+    """Adds up a function of each part's codes and assignment, where a sample was binned."""
+
+    def __call__(self, function: Callable[[Codes, Assignment], Tally]) -> Tally: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Surprises(Additive):
+    """For each of several scores, sum(score x (treated - propensity)) and its moments."""
+
+    sums: Floats
+    moments: ByCluster[list[tuple[float, float, Span]]]
 
     @classmethod
-    def of(cls, treated: Mask, propensity: Floats, clusters: Rows | None) -> "Assignment":
-        """Clusters that often mix the arms were not assigned together, so here they do not count."""
-        if clusters is not None:
-            clusters = np.unique(clusters, return_inverse=True)[1]
-            sizes, counts = np.bincount(clusters), np.bincount(clusters, treated)
-            if ((counts > 0) & (counts < sizes)).sum() > 0.1 * (sizes > 1).sum():
-                clusters = None
-        return cls(treated, propensity, clusters)
+    def of(cls, assignment: Assignment, scores: Sequence[Floats | Mask], clustered: bool) -> Surprises:
+        chance, clusters = assignment.propensity, assignment.named_clusters
+        surprise = assignment.treated - chance
+        if clustered and clusters is not None:
+            moments = ByCluster.of(_cluster_moments, clusters, assignment.cluster_keys, chance, *scores)
+        else:
+            moments = ByCluster(_cluster_moments, _moments(chance, scores), None)
+        return cls(np.array([(it * surprise).sum() for it in scores]), moments)
 
-    def p_value(self, scores: Floats) -> float:
-        """The two-sided p-value of one score per row."""
-        chance, surprise = self.propensity, float((scores * (self.treated - self.propensity)).sum())
-        if self.clusters is not None:
-            chance = np.bincount(self.clusters, chance) / np.bincount(self.clusters)
-            scores = np.bincount(self.clusters, scores).astype(np.float64)
-        spread = scores**2 * chance * (1 - chance)
-        moments = surprise, spread.sum(), (spread * scores * (1 - 2 * chance)).sum(), np.abs(scores).max()
-        return float(_p_values(*np.array(moments)[:, None])[0])
+    def p_values(self) -> Floats:
+        moments = [(second, third, sizes.high) for second, third, sizes in self.moments.total()]
+        return _p_values(self.sums, *np.transpose(moments))
+
+
+def _cluster_moments(sums: Floats) -> list[tuple[float, float, Span]]:
+    return _moments(sums[1] / sums[0], sums[2:])
+
+
+def _moments(chance: Floats, scores: Iterable[Floats | Mask]) -> list[tuple[float, float, Span]]:
+    found = []
+    for values in (np.asarray(it, np.float64) for it in scores):
+        spread = values**2 * chance * (1 - chance)
+        found.append((spread.sum(), (spread * values * (1 - 2 * chance)).sum(), Span.of(np.abs(values))))
+    return found
 
 
 @dataclass(frozen=True)
@@ -81,51 +118,90 @@ def bin_ranges(counts: Floats, ordered: bool) -> tuple[Rows, Mask]:
 
 
 def differences(
-    binning: Binning, assignment: Assignment, among: int = 0, *, eager: bool = False
+    binning: Binning,
+    assignment: Assignment,
+    among: int = 0,
+    *,
+    eager: bool = False,
+    everywhere: Everywhere | None = None,
 ) -> list[Difference]:
     """Test each column. `among` is the number of columns that share the allowance for false alarms.
 
     Be `eager` where a false alarm costs only a needless adjustment: that allows ten times as many, and adds
-    Pearson's test over all of a column's bins.
+    Pearson's test over all of a column's bins. With `everywhere`, the rows tested are those of all parts.
     """
-    codes, treated, chance = binning.codes, assignment.treated, assignment.propensity
-    bar = FALSE_ALARMS * (10 if eager else 1) / max(among, len(binning.names), 1)
-    variance = chance * (1 - chance)
-    counts, treated_counts = bin_sums(codes, np.ones(len(codes)), treated.astype(np.float64))
-    surprises, variances = bin_sums(codes, treated - chance, variance)
-    thirds, _ = bin_sums(codes, variance * (1 - 2 * chance), variance)
+    if not binning.names:
+        return []
+    bar = FALSE_ALARMS * (10 if eager else 1) / max(among, len(binning.names))
+    add_up: Everywhere = everywhere or (lambda function: function(binning.codes, assignment))
+    sums, clustered = add_up(_bin_moments), assignment.clusters is not None
+    tests = [
+        _Tests(sums[:, index], bool(ordered), pearson=eager and not clustered)
+        for index, ordered in enumerate(binning.layout.ordered)
+    ]
+    if clustered:
+        # Clustering weakens evidence, so only the strongest tests need the slower, clustered form. Over
+        # parts that costs a pass, which is spent only where it could change the verdict.
+        least, step = (1, 1) if everywhere is None else (bar, _COLUMNS_A_PASS)
+        doubtful = [index for index, it in enumerate(tests) if it.p_value < least]
+        for columns in (doubtful[start : start + step] for start in range(0, len(doubtful), step)):
+            lookups = [(index, scores) for index in columns for scores in tests[index].strongest]
+            p_values = add_up(partial(_clustered, lookups)).p_values().reshape(len(columns), -1)
+            for index, found in zip(columns, p_values, strict=True):
+                tests[index].weaken(found)
+    return [
+        Difference(name, it.p_value, it.p_value < bar, binning.describe(index, *it.clearest), *it.rates)
+        for index, (name, it) in enumerate(zip(binning.names, tests, strict=True))
+    ]
 
-    found = []
-    for index, name in enumerate(binning.names):
-        count, ordered = counts[index], bool(binning.layout.ordered[index])
+
+def _bin_moments(codes: Codes, assignment: Assignment) -> Floats:
+    """(5, columns, BINS): rows, treated rows, and the first three moments of treated - propensity."""
+    treated, chance = assignment.treated, assignment.propensity
+    variance = chance * (1 - chance)
+    return np.concatenate(
+        [
+            bin_sums(codes, np.ones(len(codes)), treated.astype(np.float64)),
+            bin_sums(codes, treated - chance, variance),
+            bin_sums(codes, variance * (1 - 2 * chance), variance)[:1],
+        ]
+    )
+
+
+def _clustered(lookups: list[tuple[int, Floats]], codes: Codes, assignment: Assignment) -> Surprises:
+    return Surprises.of(assignment, [scores[codes[:, index]] for index, scores in lookups], clustered=True)
+
+
+class _Tests:
+    """One column's tests, from its `_bin_moments`. `strongest` holds the scores by bin of four of them."""
+
+    def __init__(self, moments: Floats, ordered: bool, pearson: bool) -> None:
+        count, treated, surprises, variances, thirds = moments
         ends, masks = bin_ranges(count, ordered)
         scores, shares = masks.astype(np.float64), np.full(len(masks), 1 / len(masks))
         if ordered and len(masks) > 1:
             # A shift is the likeliest difference, so the test of ranks gets half the column's allowance.
             ranks = np.cumsum(count) - count / 2
-            ranks[0] = (count[0] + len(codes)) / 2  # Blanks take the middle rank of the others.
+            ranks[0] = (count[0] + count.sum()) / 2  # Blanks take the middle rank of the others.
             scores = np.vstack([scores, ranks])
             shares = np.append(shares / 2, 0.5)
-        scores = (scores - (scores @ variances[index] / variances[index].sum())[:, None]) * (count > 0)
-        moments = scores @ surprises[index], scores**2 @ variances[index], scores**3 @ thirds[index]
-        p_values = _p_values(*moments, np.abs(scores).max(axis=1)) / shares
+        scores = (scores - (scores @ variances / variances.sum())[:, None]) * (count > 0)
+        sums = scores @ surprises, scores**2 @ variances, scores**3 @ thirds
+        p_values = _p_values(*sums, np.abs(scores).max(axis=1)) / shares
+
         clearest = int(p_values[: len(masks)].argmin())
-        if assignment.clusters is not None and p_values.min() < 1:
-            # Clustering weakens evidence, so only the strongest tests need the slower, clustered form.
-            tests = [*np.argsort(p_values, kind="stable")[:3], len(scores) - 1]
-            clustered = [assignment.p_value(scores[test][codes[:, index]]) / shares[test] for test in tests]
-            p_values = np.maximum(p_values[tests], clustered)
-        if eager and assignment.clusters is None and (filled := variances[index] >= 1).sum() > 2:
-            pearson = (surprises[index, filled] ** 2 / variances[index, filled]).sum()
-            p_values = np.append(p_values, 2 * chdtrc(filled.sum() - 1, pearson))
-        p_value = min(float(p_values.min()), 1.0)
-        inside, treated_inside = count[masks[clearest]].sum(), treated_counts[index][masks[clearest]].sum()
-        treated_rows = treated_counts[index].sum()
-        rates = treated_inside / treated_rows, (inside - treated_inside) / (len(codes) - treated_rows)
-        found.append(
-            Difference(name, p_value, p_value < bar, binning.describe(index, *ends[clearest]), *rates)
-        )
-    return found
+        inside, control = masks[clearest], count - treated
+        self.clearest = ends[clearest]
+        self.rates = treated[inside].sum() / treated.sum(), control[inside].sum() / control.sum()
+        chosen = [*np.resize(np.argsort(p_values, kind="stable"), 3), len(scores) - 1]
+        self.strongest, self._p_values, self._shares = scores[chosen], p_values[chosen], shares[chosen]
+        self.p_value = min(float(p_values.min()), 1.0)
+        if pearson and (filled := variances >= 1).sum() > 2:
+            statistic = (surprises[filled] ** 2 / variances[filled]).sum()
+            self.p_value = min(self.p_value, float(2 * chdtrc(filled.sum() - 1, statistic)))
+
+    def weaken(self, clustered: Floats) -> None:
+        self.p_value = min(float(np.maximum(self._p_values, clustered / self._shares).min()), 1.0)
 
 
 def _p_values(sums: Floats, variances: Floats, thirds: Floats, steps: Floats) -> Floats:

@@ -9,15 +9,17 @@ combined in quadrature, as Newcombe does for two proportions. Symmetric outcomes
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass
-from itertools import product
 from math import sqrt
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
+from targetif.experiment.arrays import Floats, Rows, once, taken
+from targetif.experiment.tallies import Additive, ByCluster
+
 if TYPE_CHECKING:
-    from targetif.experiment.arrays import Floats, Mask, Rows
     from targetif.experiment.scores import Scores
 
 LEVEL = 0.95
@@ -44,16 +46,17 @@ class Estimate:
         """The three numbers, written to the precision that the interval's width supports."""
         width = self.high - self.low
         places = int(np.clip(2 - np.floor(np.log10(width)), 0, 12)) if width > 0 else 2
-        return f"{self.estimate:,.{places}f}", f"{self.low:,.{places}f}", f"{self.high:,.{places}f}"
+        return f"{self.estimate:z,.{places}f}", f"{self.low:z,.{places}f}", f"{self.high:z,.{places}f}"
 
     def to_dict(self) -> dict[str, float]:
         return asdict(self)
 
 
-@dataclass(frozen=True)
-class Noise:
-    """Mean size, signed square and square of residuals: what a large sample says of a small one's tail."""
+@dataclass(frozen=True, eq=False)
+class Noise(Additive):
+    """Sums of residuals' sizes, signed squares and squares: what many rows say of the tail of a few."""
 
+    rows: int
     size: float
     signed_square: float
     square: float
@@ -61,85 +64,171 @@ class Noise:
     @classmethod
     def of(cls, residuals: Floats) -> Noise:
         sizes = np.abs(residuals)
-        return cls(float(sizes.mean()), float((residuals * sizes).mean()), float((sizes * sizes).mean()))
+        return cls(len(sizes), float(sizes.sum()), _dot(residuals, sizes), _dot(sizes, sizes))
 
-    def lean(self, residuals: Floats) -> float:
+    def lean(self, few: Noise) -> float:
         """How fast the variance of a sum of such rows grows with the sum: 2 E[r |r|] / E[|r|].
 
         That is 1 - 2p for a proportion, E[sale^2] / E[sale] for rare sales, and 0 for a symmetric outcome.
         """
         if self.size == 0:
             return 0.0
-        prior_rows = 4 * _PRIOR_EVENTS * self.square / self.size**2
-        sizes = np.abs(residuals)
-        signed_squares = (residuals * sizes).sum() + prior_rows * self.signed_square
-        return float(2 * signed_squares / (sizes.sum() + prior_rows * self.size))
+        prior = 4 * _PRIOR_EVENTS * self.square / self.size**2
+        return 2 * (few.signed_square + prior * self.signed_square) / (few.size + prior * self.size)
 
 
-def estimate_contrast(scores: Scores, *factors: Floats) -> Estimate:
-    """The mean over rows of the sum over actions of factors[action] x the score for that action.
+@dataclass(frozen=True)
+class _Mean:
+    """total / weight, and sums of the influences, term - mean x weight, that give its variance.
 
-    Every policy's value and every paired difference between policies has this form, with factors -1, 0 or 1.
+    They are kept about each tally's own mean, because raw squares lose a small spread about a large mean.
     """
-    weights, clusters = scores.weights, scores.clusters
-    terms = (np.array(factors) * scores.by_action).sum(axis=0)
-    total_weight = float(weights.sum())
-    estimate = float(terms.sum()) / total_weight
-    influence = terms - estimate * weights
-    independent = float((influence**2).sum())
-    design_effect = 1.0
-    if clusters is not None and independent > 0:
-        design_effect = float((np.bincount(clusters, influence) ** 2).sum()) / independent
 
-    above, below, explained = 0.0, 0.0, 0.0
-    for (action, chance), sign in product(enumerate(scores.chances), (-1, 1)):
-        if (region := factors[action] == sign).any():
-            received = scores.action == action
-            variance, up, down = _reaches(scores, region, received, chance, design_effect)
-            explained += variance
+    total: float
+    weight: float
+    squares: float
+    products: float
+    square_weights: float
+
+    @classmethod
+    def of(cls, terms: Floats, weights: Floats) -> _Mean:
+        total, weight = float(terms.sum()), float(weights.sum())
+        influence = terms - total / weight * once(weights)
+        return cls(
+            total, weight, _dot(influence, influence), _dot(influence, weights), _dot(weights, weights)
+        )
+
+    def __add__(self, other: _Mean) -> _Mean:
+        total, weight = self.total + other.total, self.weight + other.weight
+        squares = products = 0.0
+        for it in (self, other):
+            shift = it.total / it.weight - total / weight
+            squares += it.squares + shift * (2 * it.products + shift * it.square_weights)
+            products += it.products + shift * it.square_weights
+        return _Mean(total, weight, squares, products, self.square_weights + other.square_weights)
+
+
+@dataclass(frozen=True, eq=False)
+class _Units(Additive):
+    rows: int
+    square_sizes: ByCluster[float] | None
+
+    @classmethod
+    def of(cls, scores: Scores, rows: Rows) -> _Units:
+        if scores.clusters is None:
+            return cls(len(rows), None)
+        keys = None if scores.cluster_keys is None else scores.cluster_keys[rows]
+        return cls(len(rows), ByCluster.of(_square_sizes, scores.clusters[rows], keys))
+
+    def count(self) -> float:
+        """How many independent units of equal size these rows are worth."""
+        return self.rows**2 / self.square_sizes.total() if self.rows and self.square_sizes else self.rows
+
+
+@dataclass(frozen=True, eq=False)
+class _Region(Additive):
+    """The rows where one action's score counts with one sign. `terms` are of those that received it."""
+
+    weight: float
+    leverage: float
+    residuals: Noise
+    terms: Noise
+    units: _Units
+
+    @classmethod
+    def of(cls, scores: Scores, action: int, rows: Rows) -> _Region:
+        weights, residuals = taken(scores.weights, rows), scores.residuals[rows]
+        leverage = np.broadcast_to(once(weights) / once(taken(scores.chances[action], rows)), len(rows))
+        received = np.flatnonzero(scores.action[rows] == action)
+        return cls(
+            float(weights.sum()),
+            _dot(weights, leverage),
+            Noise.of(residuals),
+            Noise.of(taken(leverage, received) * residuals[received]),
+            _Units.of(scores, rows[received]),
+        )
+
+    def reaches(self, noise: Noise, design_effect: float) -> tuple[float, float]:
+        """How far the arm's total residual here may be off, upwards and downwards."""
+        # What one more row of this arm would count for. Adding a typical one keeps a tiny group from looking
+        # exact.
+        leverage, units = self.leverage / self.weight, self.units.count()
+        variance = (self.terms.square + leverage**2 * noise.square / noise.rows) * design_effect
+        if self.units.square_sizes is None:
+            quantile = _quantile(units + 3)
+        else:
+            quantile, variance = _quantile(units), variance * max(units, 2) / max(units - 1, 1)
+
+        lean = leverage * noise.lean(self.residuals) * max(design_effect, 1)
+        # Wilson's short side is too short for a handful of events, so it leans less, and never on the
+        # strength of big spenders that these rows do not hold.
+        short_lean = _SHORT_SIDE * min(abs(lean), 2 * self.terms.square / max(self.terms.size, 1e-300))
+        # The positive root of reach^2 = quantile^2 (variance + slope x reach).
+        long, short = (
+            quantile * (quantile * slope / 2 + sqrt(variance + (quantile * slope / 2) ** 2))
+            for slope in (abs(lean), -short_lean)
+        )
+        return (long, short) if lean > 0 else (short, long)
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast(Additive):
+    """The mean score of some decisions, less that of others. Every value and paired gain has this form."""
+
+    mean: _Mean
+    by_cluster: ByCluster[tuple[_Mean, float]] | None
+    regions: dict[tuple[int, int], _Region]
+    rows: int
+    noise: Noise
+
+    @classmethod
+    def of(cls, scores: Scores, decisions: ArrayLike, others: ArrayLike | None = None) -> Contrast:
+        """Each of `decisions` and `others` is an action's number, for each row or for all."""
+        terms, regions = np.zeros(len(scores)), {}
+        sides = {1: np.asarray(decisions), -1: np.asarray(-1 if others is None else others)}
+        differ = np.broadcast_to(sides[1] != sides[-1], len(scores))
+        for action, line in enumerate(scores.by_action):
+            for sign, chosen in sides.items():
+                if (given := chosen == action).any() and len(rows := np.flatnonzero(given & differ)):
+                    terms[rows] += sign * line[rows]
+                    regions[action, sign] = _Region.of(scores, action, rows)
+        by_cluster = None
+        if scores.clusters is not None:
+            by_cluster = ByCluster.of(
+                _of_clusters, scores.clusters, scores.cluster_keys, terms, scores.weights
+            )
+        return cls(_Mean.of(terms, scores.weights), by_cluster, regions, len(scores), scores.noise)
+
+    def estimate(self) -> Estimate:
+        independent, design_effect, units = self.mean.squares, 1.0, float(self.rows)
+        if self.by_cluster is not None:
+            clustered, square_sizes = self.by_cluster.total()
+            units = self.rows**2 / square_sizes
+            design_effect = max(clustered.squares, 0) / independent if independent > 0 else 1.0
+
+        above, below, explained = 0.0, 0.0, 0.0
+        for (_, sign), region in sorted(self.regions.items()):
+            up, down = region.reaches(self.noise, design_effect)
+            explained += region.terms.square
             above += (up if sign > 0 else down) ** 2
             below += (down if sign > 0 else up) ** 2
-
-    everyone = np.arange(len(terms))
-    rest = _quantile(_units(everyone, clusters)) ** 2 * max(independent - explained, 0) * design_effect
-    low, high = estimate - sqrt(below + rest) / total_weight, estimate + sqrt(above + rest) / total_weight
-    return Estimate(estimate + 0.0, low + 0.0, high + 0.0)  # Adding zero turns -0.0 into 0.0.
-
-
-def _reaches(
-    scores: Scores, region: Mask, received: Mask, chance: Floats, design_effect: float
-) -> tuple[float, float, float]:
-    """One arm's total residual over a region: its variance, and its reaches up and down."""
-    rows, weights = np.flatnonzero(region & received), scores.weights
-    terms = weights[rows] / chance[rows] * scores.residuals[rows]
-    observed = float((terms**2).sum())
-    # What one more row of this arm would count for. Adding a typical one keeps a tiny group from looking
-    # exact.
-    leverage = float((weights[region] ** 2 / chance[region]).sum() / weights[region].sum())
-    variance = (observed + leverage**2 * scores.noise.square) * design_effect
-    if scores.clusters is None:
-        quantile = _quantile(len(rows) + 3)
-    else:
-        units = _units(rows, scores.clusters)
-        quantile, variance = _quantile(units), variance * max(units, 2) / max(units - 1, 1)
-
-    lean = leverage * scores.noise.lean(scores.residuals[region]) * max(design_effect, 1)
-    # Wilson's short side is too short for a handful of events, so it leans less, and never on the strength of
-    # big spenders that these rows do not hold.
-    short_lean = _SHORT_SIDE * min(abs(lean), 2 * observed / max(float(np.abs(terms).sum()), 1e-300))
-    # The positive root of reach^2 = quantile^2 (variance + slope x reach).
-    long, short = (
-        quantile * (quantile * slope / 2 + sqrt(variance + (quantile * slope / 2) ** 2))
-        for slope in (abs(lean), -short_lean)
-    )
-    return (observed, long, short) if lean > 0 else (observed, short, long)
+        rest = _quantile(units) ** 2 * max(independent - explained, 0) * design_effect
+        mean, weight = self.mean.total / self.mean.weight, self.mean.weight
+        low, high = mean - sqrt(below + rest) / weight, mean + sqrt(above + rest) / weight
+        return Estimate(mean + 0.0, low + 0.0, high + 0.0)  # Adding zero turns -0.0 into 0.0.
 
 
-def _units(rows: Rows, clusters: Rows | None) -> float:
-    """How many independent units of equal size these rows are worth."""
-    if clusters is None or not len(rows):
-        return len(rows)
-    return len(rows) ** 2 / float((np.bincount(clusters[rows]) ** 2).sum())
+def _square_sizes(sums: Floats) -> float:
+    return _dot(sums[0], sums[0])
+
+
+def _of_clusters(sums: Floats) -> tuple[_Mean, float]:
+    return _Mean.of(sums[1], sums[2]), _square_sizes(sums)
+
+
+def _dot(first: Floats, second: Floats) -> float:
+    """Unlike BLAS, this gives the same sum on any number of threads."""
+    return float(np.einsum("i,i", first, second))
 
 
 def _quantile(units: float) -> float:

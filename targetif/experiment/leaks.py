@@ -2,22 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from targetif.compiler.kinds import Kind
 from targetif.errors import ExperimentError
 from targetif.experiment.arrays import Floats
-from targetif.experiment.balance import Difference, bin_ranges, bin_sums, differences
+from targetif.experiment.balance import Assignment, Difference, bin_ranges, bin_sums, differences
 from targetif.experiment.bins import Binning
 from targetif.experiment.cells import floats
-from targetif.experiment.design import Experiment
+from targetif.experiment.experiment import Experiment
 from targetif.experiment.outcomes import usual_value
+from targetif.experiment.whole import Whole
 from targetif.progress import stage
 from targetif.runtime.column import EPOCH
+from targetif.runtime.table import Table
 
 _FEWEST_EVENTS = 10
 _MOST_SHOWN = 20
+_CELLS_AT_ONCE = 150_000_000
 
 
 @dataclass(frozen=True)
@@ -66,67 +70,100 @@ class LeakError(ExperimentError):
         return "\n".join(lines)
 
 
-def stop_on_leaks(experiment: Experiment) -> None:
+def stop_on_leaks(experiment: Whole) -> None:
     """Raise `LeakError` if a feature that `before` does not vouch for looks measured after treatment."""
-    if leaks := find_leaks(experiment, experiment.features):
+    if leaks := find_leaks(experiment, experiment.sample.features):
         raise LeakError(leaks)
 
 
-def find_leaks(experiment: Experiment, columns: Sequence[str]) -> list[Leak]:
+def find_leaks(experiment: Whole, columns: Sequence[str]) -> list[Leak]:
     """With several offers, a column may differ in one arm only, so each is also compared with the control."""
-    offers = experiment.offers
-    parts = [experiment, *(experiment.against(arm) for arm in range(1, offers + 1) if offers > 1)]
+    sample = experiment.sample
+    names = [name for name in columns if name not in sample.before]
+    arms = range(sample.offers + 1 if sample.offers > 1 else 1)
+    step = max(_CELLS_AT_ONCE // len(sample), 1)
     leaks: dict[str, Leak] = {}
     with stage("Checking for leaks"):
-        for part in parts:
-            binning = Binning(part.table, [name for name in columns if name not in experiment.before])
-            for leak in suspects(
-                part, binning, differences(binning, part.assignment, len(columns) * len(parts))
-            ):
+        for arm in arms if names else ():
+            rows, view = _against(arm, sample), partial(_view, arm)
+            suspects, found = Suspects(rows), []
+            for start in range(0, len(names), step):
+                binning = Binning(rows.table, names[start : start + step])
+                everywhere = experiment.binned(binning, view, "Comparing the arms")
+                compared = differences(
+                    binning, rows.assignment, len(columns) * len(arms), everywhere=everywhere
+                )
+                # Each row is in the first comparison, so the others need not count late dates again.
+                found += suspects.among(binning, compared, None if arm else experiment)
+            for leak in suspects.in_order(found):
                 leaks.setdefault(leak.column, leak)
     return list(leaks.values())
 
 
-def suspects(experiment: Experiment, binning: Binning, found: Sequence[Difference]) -> list[Leak]:
-    """The columns that differ between arms, give the outcome away, or hold dates after the experiment."""
-    giveaways = _Giveaways(experiment, binning)
-    leaks = []
-    for index, difference in enumerate(found):
-        if difference.column in experiment.before:
-            continue
-        reasons = []
-        # Asking for an estimated propensity says that assignment depended on the columns; a note names them.
-        if difference.imbalanced and experiment.propensity_source != "estimated":
-            reasons.append(f"differs between arms: {difference}")
-        if giveaway := giveaways.find(index):
-            reasons.append(f"gives the outcome away: {giveaway}")
-        if late := _late_dates(experiment, difference.column):
-            reasons.append(f"is after --as-of {experiment.as_of} in {late:,} rows")
-        if reasons:
-            leaks.append(Leak(difference.column, ". It also ".join(reasons) + "."))
-    return sorted(leaks, key=lambda leak: experiment.table.names.index(leak.column))
+def _against(arm: int, rows: Experiment) -> Experiment:
+    return rows.against(arm) if arm else rows
 
 
-def _late_dates(experiment: Experiment, name: str) -> int:
-    column = experiment.table.column(name)
-    if experiment.as_of is None or column.kind is not Kind.DATE:
-        return 0
-    return int((floats(column) > experiment.as_of.toordinal() - EPOCH).sum())
+def _view(arm: int, part: Experiment) -> tuple[Table, Assignment]:
+    return (rows := _against(arm, part)).table, rows.assignment
+
+
+class Suspects:
+    """Finds the columns that differ between arms, give the outcome away or are later than the experiment."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment, outcome = experiment, experiment.outcome
+        # The orientation of a 0/1 outcome does not matter: the event is whichever value is rarer.
+        self.usual = float(np.median(outcome)) if len(np.unique(outcome)) == 2 else usual_value(outcome)
+        self.event = np.zeros(len(outcome), bool) if self.usual is None else outcome != self.usual
+        ranks = _ranks(outcome)
+        self.ranks = (ranks - ranks.mean()) / (ranks.std() or 1)
+
+    def among(self, binning: Binning, found: Sequence[Difference], dated: Whole | None) -> list[Leak]:
+        """`dated` holds the rows whose dates are checked."""
+        experiment, giveaways, leaks = self.experiment, _Giveaways(self, binning), []
+        late = {} if dated is None else _late_dates(dated, binning.names)
+        for index, difference in enumerate(found):
+            if (name := difference.column) in experiment.before:
+                continue
+            reasons = []
+            # An estimated propensity says that assignment depended on the columns; a note names them.
+            if difference.imbalanced and experiment.propensity_source != "estimated":
+                reasons.append(f"differs between arms: {difference}")
+            if giveaway := giveaways.find(index):
+                reasons.append(f"gives the outcome away: {giveaway}")
+            if late.get(name):
+                reasons.append(f"is after --as-of {experiment.as_of} in {late[name]:,} rows")
+            if reasons:
+                leaks.append(Leak(name, ". It also ".join(reasons) + "."))
+        return leaks
+
+    def in_order(self, leaks: Sequence[Leak]) -> list[Leak]:
+        return sorted(leaks, key=lambda leak: self.experiment.table.names.index(leak.column))
+
+
+def _late_dates(experiment: Whole, names: Sequence[str]) -> dict[str, int]:
+    sample = experiment.sample
+    if sample.as_of is None:
+        return {}
+    day = sample.as_of.toordinal() - EPOCH
+    dates = [name for name in names if sample.table.column(name).kind is Kind.DATE]
+
+    def count(part: Experiment) -> dict[str, int]:
+        return {name: int((floats(part.table.column(name)) > day).sum()) for name in dates}
+
+    return experiment.add_up(count, dates, "Checking the dates") if dates else {}
 
 
 class _Giveaways:
     """Finds columns that tell the outcome too well to be known beforehand. A strong predictor passes."""
 
-    def __init__(self, experiment: Experiment, binning: Binning) -> None:
-        self.experiment, self.binning = experiment, binning
-        outcome, ones = experiment.outcome, np.ones(len(experiment))
-        # The orientation of a 0/1 outcome does not matter: the event is whichever value is rarer.
-        usual = float(np.median(outcome)) if len(np.unique(outcome)) == 2 else usual_value(outcome)
-        self.event = np.zeros(len(outcome), bool) if usual is None else outcome != usual
-        self.usual, self.events = usual, np.flatnonzero(self.event)
+    def __init__(self, suspects: Suspects, binning: Binning) -> None:
+        self.experiment, self.binning = suspects.experiment, binning
+        self.usual, self.event, self.events = suspects.usual, suspects.event, np.flatnonzero(suspects.event)
+        self.rate, ones = len(self.events) / len(self.event), np.ones(len(self.event))
         self.counts, self.event_counts = bin_sums(binning.codes, ones, self.event.astype(np.float64))
-        ranks = _ranks(outcome)
-        self.rank_sums, _ = bin_sums(binning.codes, (ranks - ranks.mean()) / ranks.std(), ones)
+        self.rank_sums, _ = bin_sums(binning.codes, suspects.ranks, ones)
 
     def find(self, index: int) -> str | None:
         enough = _FEWEST_EVENTS <= len(self.events) <= len(self.event) - _FEWEST_EVENTS
@@ -137,7 +174,7 @@ class _Giveaways:
     def _marks_events(self, index: int) -> str | None:
         """Some range of the column picks out the buyers, or everyone else, almost exactly."""
         ends, masks = bin_ranges(self.counts[index], self.binning.layout.ordered[index])
-        inside, rate = masks @ self.counts[index] / len(self.event), self.event.mean()
+        inside, rate = masks @ self.counts[index] / len(self.event), self.rate
         both = masks @ self.event_counts[index] / len(self.event)
         correlations = (both - inside * rate) / np.sqrt(inside * (1 - inside) * rate * (1 - rate) + 1e-300)
         best = int(np.abs(correlations).argmax())
@@ -148,7 +185,12 @@ class _Giveaways:
 
     def _implies_events(self, index: int) -> str | None:
         """A rare event is certain beyond some value of the column, as a sale is once a coupon is used."""
-        if not self.binning.layout.ordered[index] or self.event.mean() > 0.1:
+        if not self.binning.layout.ordered[index] or self.rate > 0.1:
+            return None
+        # Such events lie in or beyond the outermost bins that hold other rows. Mostly too few do.
+        events, fewest = self.event_counts[index, 1:], max(3 * _FEWEST_EVENTS, len(self.events) / 20)
+        mixed = np.flatnonzero(self.counts[index, 1:] > events)
+        if not len(mixed) or max(events[: mixed[0] + 1].sum(), events[mixed[-1] :].sum()) < fewest:
             return None
         values = floats(self.experiment.table.column(self.binning.names[index]))
         others, theirs = values[~self.event], values[self.events]
@@ -157,7 +199,7 @@ class _Giveaways:
             ((theirs > high).sum(), "above", high),
             ((theirs < low).sum(), "below", low),
         ):
-            if count >= max(3 * _FEWEST_EVENTS, len(theirs) / 20):
+            if count >= fewest:
                 outcome = f"{self.experiment.outcome_name} is never {self.usual:g}"
                 return f"{outcome} in the {count:,} rows where it is {side} {bound:g}"
         return None

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
-from targetif.errors import DataError, ExperimentError
-from targetif.experiment.arms import find_arm
-from targetif.experiment.arrays import Floats, Mask, Rows
-from targetif.experiment.cells import as_list, number, numbers
-from targetif.runtime.table import Table
+from targetif.errors import ExperimentError
+from targetif.experiment.arms import Arms, find_arm
+from targetif.experiment.arrays import Floats, Rows, for_rows, once, taken_arrays
+from targetif.experiment.cells import number
+from targetif.experiment.records import Records
+from targetif.experiment.roles import Roles
+from targetif.experiment.tallies import sums_by
 from targetif.words import listed
-
-# A number, a column's name, or a number for each arm: {"Letter": 0.4} or ["Letter=0.4"].
-Amount: TypeAlias = float | str | Mapping[object, float] | Sequence[float | str] | None
 
 
 @dataclass(frozen=True)
@@ -33,141 +31,142 @@ class Payoff:
     cost: Floats
     redemption: Floats
     is_profit: bool = False
-    columns: tuple[str, ...] = ()
 
     @classmethod
     def plain(cls, outcome: Floats, actions: int) -> Payoff:
         """The outcome as its own reward."""
-        zeros = np.zeros((actions, len(outcome)))
-        return cls(outcome, outcome, zeros + 1, zeros, zeros)
+        ones, zeros = (for_rows(np.full((actions, 1), it), len(outcome)) for it in (1.0, 0.0))
+        return cls(outcome, outcome, ones, zeros, zeros)
+
+    def costs(self, buying: Floats | np.float64) -> Floats:
+        """What each action is expected to cost, given the chance of buying."""
+        cost, redemption = once(self.cost), once(self.redemption)
+        return for_rows(cost + redemption * buying if redemption.any() else cost, len(self.outcome))
 
     def expected(self, outcome: Floats, buying: Floats | np.float64) -> Floats:
-        return self.margin * outcome - self.cost - self.redemption * buying
+        earnings = self.margin * outcome
+        earnings -= self.costs(buying)
+        return earnings
 
     def of_actions(self, actions: list[int]) -> Payoff:
-        return replace(
-            self, margin=self.margin[actions], cost=self.cost[actions], redemption=self.redemption[actions]
-        )
+        return self._priced([once(prices)[actions] for prices in (self.margin, self.cost, self.redemption)])
 
     def mixed(self, shares: Floats) -> Payoff:
         """With the offers as one, given in these (offers, rows) shares."""
-        margin, cost, redemption = (
-            np.stack([prices[0], (prices[1:] * shares).sum(axis=0)])
-            for prices in (self.margin, self.cost, self.redemption)
+        return self._priced(
+            [
+                np.array(np.broadcast_arrays(prices[0], (prices[1:] * once(shares)).sum(axis=0)))
+                for prices in map(once, (self.margin, self.cost, self.redemption))
+            ]
         )
+
+    def _priced(self, prices: Sequence[Floats]) -> Payoff:
+        margin, cost, redemption = (for_rows(it, len(self.outcome)) for it in prices)
         return replace(self, margin=margin, cost=cost, redemption=redemption)
 
     def take(self, rows: Rows) -> Payoff:
-        arrays = {name: it[..., rows] for name, it in vars(self).items() if isinstance(it, np.ndarray)}
-        return replace(self, **arrays)  # type: ignore[arg-type]
+        return replace(self, **taken_arrays(self, rows))
 
 
-@dataclass(frozen=True)
 class Prices:
-    """Reads amounts for an experiment's kept rows, which are the `source_rows` of the user's table."""
+    """The margin, the cost and the redemption cost of an experiment with `sizes` rows in its arms."""
 
-    table: Table
-    arm: Rows
-    arms: tuple[str, ...]
-    action: Rows
-    propensity: Floats
-    source_rows: Rows
-
-    def payoff(self, outcome: Floats, sign: int, margin: Amount, cost: Amount, redemption: Amount) -> Payoff:
-        if not _items(margin):
-            if _items(cost) or _items(redemption):
-                raise ExperimentError(
-                    "a cost needs --margin, the money that one unit of outcome is worth. "
-                    "If the outcome is already profit before this cost, pass --margin 1."
-                )
-            return Payoff.plain(sign * outcome, int(self.action.max()) + 1)
-        treated, columns = self.arm > 0, list[str]()
-        own_margin, margins = self._read(margin, "--margin", outcome != 0, columns)
-        own_cost, costs = self._read(cost, "--cost", treated, columns)
-        own_redemption, redemptions = self._read(
-            redemption, "--redemption-cost", treated & (outcome > 0), columns
-        )
-        reward = sign * own_margin * outcome - own_cost - own_redemption * (outcome > 0)
-        return Payoff(sign * outcome, reward, margins, costs, redemptions, True, tuple(columns))
-
-    def _read(self, amount: Amount, option: str, needed: Mask, columns: list[str]) -> tuple[Floats, Floats]:
-        """The amount in each row's own arm, and what is known beforehand of it under each action."""
-        items, action, actions = _items(amount), self.action, range(self.action.max() + 1)
-        # A margin applies under every action; a cost only under treatment, unless the control arm is named.
-        applies = np.array([[option == "--margin" or it > 0] for it in actions])
-        if len(items) == 1 and (name := self._column(items[0], option)):
-            columns.append(name)
-            own = numbers(self.table.column(name), option, self.source_rows)
-            if (unknown := needed & np.isnan(own)).any():
-                raise ExperimentError(
-                    f"{option} column {name!r} is blank in row {self.source_rows[unknown.argmax()] + 1:,}."
-                )
-            if self._known_beforehand(own):
-                return own * applies[action, 0], own * applies
-            own = np.where(applies[action, 0], own, 0)
-        else:
-            own = self._by_arm(items, option)[self.arm]
-        known = ~np.isnan(own)
-        means = [
-            own[rows].mean() if rows.any() else 0.0 for rows in (known & (action == it) for it in actions)
+    def __init__(self, roles: Roles, arms: Arms, sizes: Floats) -> None:
+        self._minimize, self._actions = roles.goal == "minimize", arms.offers + 1
+        action = np.minimum(np.arange(len(sizes)), arms.offers)
+        self._prices = [
+            PriceColumn(option, given, sums_by(action, 0, sizes)[1])
+            if isinstance(given, str)
+            else _PriceList(_by_arm(given, option, arms.names), action, sizes)
+            for option, given in roles.prices.items()
+            if roles.prices["--margin"]
         ]
-        return np.nan_to_num(own), np.repeat(np.array(means)[:, None], len(own), axis=1)
+        self.columns = [price for price in self._prices if isinstance(price, PriceColumn)]
 
-    def _column(self, item: float | str, option: str) -> str | None:
-        if not isinstance(item, str) or number(item) is not None:
-            return None
-        try:
-            return self.table.column(item).name
-        except DataError as error:
-            if "=" in item:
-                return None
+    def payoff(self, records: Records) -> Payoff:
+        outcome = -records.outcome if self._minimize else records.outcome
+        if not self._prices:
+            return Payoff.plain(outcome, self._actions)
+        paid, by_action = zip(*(price.read(records) for price in self._prices), strict=True)
+        reward = paid[0] * outcome - paid[1] - paid[2] * (records.outcome > 0)
+        margin, cost, redemption = (for_rows(it, len(records)) for it in by_action)
+        return Payoff(outcome, reward, margin, cost, redemption, is_profit=True)
+
+
+class _PriceList:
+    def __init__(self, by_arm: Floats, action: Rows, sizes: Floats) -> None:
+        shares = sizes / np.maximum(np.bincount(action, sizes), 1)[action]
+        self._by_arm, self._by_action = by_arm, sums_by(action, 0, shares * by_arm)[1]
+
+    def read(self, records: Records) -> tuple[Floats, Floats]:
+        """The amount in each row's own arm, and what is known beforehand of it under each action."""
+        alike = np.ptp(self._by_arm) == 0
+        return self._by_arm[:1] if alike else self._by_arm[records.arm], self._by_action[:, None]
+
+
+class PriceColumn:
+    """A column that records what happened, such as postage that is 0 for the control arm, says nothing of
+    the other arms. Predictions must then use each action's mean, which `settle` finds from a `tally`.
+    """
+
+    def __init__(self, option: str, name: str, sizes: Floats) -> None:
+        self._option, self._name, self._shares = option, name, sizes[1:] / sizes[1:].sum()
+        # A margin applies under every action, and a cost only under treatment.
+        self._applies = (np.arange(len(sizes)) > 0) | (option == "--margin")
+        self._means: Floats | None = None
+
+    def read(self, records: Records) -> tuple[Floats, Floats]:
+        values = records.numbers(self._name, self._option)
+        by_action = values * self._applies[:, None] if self._means is None else self._means[:, None]
+        return np.nan_to_num(values) * self._applies[records.action], by_action
+
+    def tally(self, records: Records, propensity: Floats) -> tuple[Floats, Floats]:
+        values, treated = records.numbers(self._name, self._option), records.arm > 0
+        needed = {"--margin": records.outcome != 0, "--cost": treated}.get(
+            self._option, treated & (records.outcome > 0)
+        )
+        known = ~np.isnan(values)
+        if (unknown := needed & ~known).any():
             raise ExperimentError(
-                f"{option} takes a number such as 0.45, a column or ARM=NUMBER; {error}"
-            ) from None
-
-    def _known_beforehand(self, values: Floats) -> bool:
-        """False for a column that records what happened, such as postage that is 0 for the control arm.
-
-        Such a column says nothing of the other arm, so predictions must use the arms' means instead.
-        """
-        centered = values - values.mean()
-        for action in range(1, self.action.max() + 1):
-            got = self.action == action
-            chance = self.propensity * got.sum() / (self.action > 0).sum()
-            if not (centered * (got - chance)).sum() ** 2 <= 16 * (centered**2 * chance * (1 - chance)).sum():
-                return False
-        return True
-
-    def _by_arm(self, items: list[float | str], option: str) -> Floats:
-        is_margin = option == "--margin"
-        named: dict[int | None, float] = {} if items else {None: 0.0}
-        for item in items:
-            name, equals, text = str(item).rpartition("=")
-            value, arm = number(text), find_arm(name, self.arms) if equals else None
-            if value is None or value < 0 or (value == 0 and is_margin):
-                bound = "above 0" if is_margin else "of 0 or more"
-                raise ExperimentError(f"{option} needs a number {bound}, not {text!r}.")
-            if equals and arm is None:
-                raise ExperimentError(
-                    f'{option} names the arm "{name}", but the arms are {listed(self.arms)}.'
-                )
-            if arm in named:
-                raise ExperimentError(
-                    f"{option} is given twice for the same arm. Write ARM=NUMBER for each arm."
-                )
-            named[arm] = value
-        if not is_margin:
-            named.setdefault(0, 0.0)
-        if None not in named and (absent := [name for arm, name in enumerate(self.arms) if arm not in named]):
-            raise ExperimentError(
-                f'{option} has no amount for {listed(absent)}. Add {option} "{absent[0]}=NUMBER".'
+                f"{self._option} column {self._name!r} is blank {records.origin.first(unknown)}."
             )
-        return np.array([named[arm if arm in named else None] for arm in range(len(self.arms))])
+        moments = []
+        for action, share in enumerate(self._shares, 1):
+            chance = propensity * share
+            surprise, variance = (records.action == action) - chance, chance * (1 - chance)
+            terms = surprise, values * surprise, variance, values * variance, values**2 * variance
+            moments.append([term.sum() for term in terms])
+        return sums_by(records.action[known], len(self._applies), values[known]), np.array(moments)
+
+    def settle(self, by_action: Floats, moments: Floats) -> None:
+        """The column is known beforehand if it has no blanks, and its covariance with each offer is noise."""
+        rows, totals = by_action
+        mean = totals.sum() / max(rows.sum(), 1)
+        surprise, weighted, variance, first, second = moments.T
+        if not (
+            (weighted - mean * surprise) ** 2 <= 16 * (second - 2 * mean * first + mean**2 * variance)
+        ).all():
+            self._means = totals / np.maximum(rows, 1) * self._applies
 
 
-def _items(amount: Amount) -> list[float | str]:
-    return (
-        [f"{arm}={value}" for arm, value in amount.items()]
-        if isinstance(amount, Mapping)
-        else as_list(amount)
-    )
+def _by_arm(items: list[str], option: str, arms: Sequence[str]) -> Floats:
+    is_margin = option == "--margin"
+    named: dict[int | None, float] = {} if items else {None: 0.0}
+    for item in items:
+        name, equals, text = item.rpartition("=")
+        value, arm = number(text), find_arm(name, arms) if equals else None
+        if value is None or value < 0 or (value == 0 and is_margin):
+            bound = "above 0" if is_margin else "of 0 or more"
+            raise ExperimentError(f"{option} needs a number {bound}, not {text!r}.")
+        if equals and arm is None:
+            raise ExperimentError(f'{option} names the arm "{name}", but the arms are {listed(arms)}.')
+        if arm in named:
+            raise ExperimentError(f"{option} is given twice for the same arm. Write ARM=NUMBER for each arm.")
+        named[arm] = value
+    if not is_margin:
+        named.setdefault(0, 0.0)
+    if None not in named and (absent := [name for arm, name in enumerate(arms) if arm not in named]):
+        raise ExperimentError(
+            f'{option} has no amount for {listed(absent)}. Add {option} "{absent[0]}=NUMBER".'
+        )
+    return np.array([named[arm if arm in named else None] for arm in range(len(arms))])

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from targetif.errors import UsageError
-from targetif.experiment.design import Experiment
+from targetif.experiment.experiment import Experiment
 
 PLANTED = (
     "Target a customer if christmas_items_24m is at least 1 and spring_spend_24m is at most 0, "

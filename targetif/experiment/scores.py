@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from targetif.errors import UsageError
-from targetif.experiment.arrays import Floats, Mask, Rows
-from targetif.experiment.design import FEWEST_ROWS, Experiment, row_numbers
-from targetif.experiment.intervals import Estimate, Noise, estimate_contrast
+from targetif.experiment.arrays import Floats, Mask, Rows, Words, own, row_numbers, taken_arrays
+from targetif.experiment.experiment import Experiment
+from targetif.experiment.intervals import Noise
 from targetif.experiment.outcomes import OutcomeModels, Predictions
 from targetif.experiment.splits import assign_folds
+from targetif.experiment.tallies import sums_by
+from targetif.experiment.whole import Whole
 
 Method: TypeAlias = Literal["auto", "dr", "ipw"]
 
@@ -40,6 +42,7 @@ class Scores:
     best_offer: int
     weights: Floats
     clusters: Rows | None
+    cluster_keys: Words | None
     residuals: Floats
     eventful: Mask
     noise: Noise
@@ -67,23 +70,19 @@ class Scores:
         return np.asarray(gains[0] if len(gains) == 1 else gains.T)
 
     def take(self, rows: ArrayLike) -> Scores:
-        rows = row_numbers(rows)
-        taken: dict[str, Any] = {
-            name: values[..., rows]
-            for name, values in vars(self).items()
-            if isinstance(values, np.ndarray) and name != "gains"
-        }
+        taken = taken_arrays(self, rows := row_numbers(rows))
+        taken.pop("gains", None)
         return replace(self, **taken, predictions=self.predictions and self.predictions.take(rows))
 
     def on(self, holdout: Experiment) -> Scores:
         """Score other rows in the same way, fitting nothing to them."""
         predictions = None if self.models is None else self.models.predict(holdout)
-        scores = _scores(holdout, predictions)
+        scores = scores_from(holdout, predictions)
         return replace(scores, best_offer=self.best_offer, noise=self.noise, models=self.models)
 
     def versus(self, experiment: Experiment, arm: int) -> Scores:
         """The scores of `experiment.versus(arm)`, from the same models."""
-        return _scores(experiment.versus(arm), self.predictions and self.predictions.of_actions([0, arm]))
+        return scores_from(experiment.versus(arm), self.predictions and self.predictions.of_actions([0, arm]))
 
 
 def score(
@@ -99,67 +98,132 @@ def score(
     Outcome models read `columns` (default: the features) and are cross-fitted over `folds`, one label a row
     (default: five folds drawn from `seed`).
     """
-    if method not in ("auto", *METHOD_NAMES):
-        raise UsageError(f"--scores must be auto, dr or ipw, not {method!r}")
-    experiment.require_every_offer("rows", "Collect more rows, or leave that arm out.")
+    _require_scorable(experiment, method)
     if method == "ipw":
-        return _scores(experiment, None)
+        return scores_from(experiment, None)
     folds = assign_folds(experiment, seed=seed) if folds is None else np.asarray(folds)
     if folds.shape != (len(experiment),) or len(np.unique(folds)) < 2:
         raise UsageError(f"folds must label each of the {len(experiment):,} rows, with two labels or more")
     models = OutcomeModels(experiment, folds, experiment.features if columns is None else columns)
-    return replace(_scores(experiment, models.out_of_fold), models=models)
+    return replace(scores_from(experiment, models.out_of_fold), models=models)
 
 
-def average_gain(experiment: Experiment) -> Estimate:
-    """The gain of targeting everyone over no one: the difference between the arms' weighted means.
+class Scorer:
+    """Scores the parts of an experiment, with outcome models that are fitted to its sample.
 
-    Nothing is chosen or modelled, so it holds on all rows.
+    A row's fold follows from its key, so a row of the sample is still scored by a model that never saw it.
+    A part must hold `columns`. The best offer is the one whose arm earns most.
     """
-    experiment = experiment.as_one_offer()
-    reward = experiment.payoff.reward
-    expected = np.repeat(experiment.arm_means(reward)[:, None], len(experiment), axis=1)
-    if experiment.strata is not None and experiment.clusters is None:
-        # Large strata get their own means, so that differences between strata do not widen the interval.
-        for stratum in np.flatnonzero(np.bincount(experiment.strata) >= 2 * FEWEST_ROWS):
-            rows = np.flatnonzero(experiment.strata == stratum)
-            if FEWEST_ROWS <= experiment.treated[rows].sum() <= len(rows) - FEWEST_ROWS:
-                expected[:, rows] = experiment.take(rows).arm_means(reward[rows])[:, None]
-    scores = _scores(experiment, None, expected)
-    ones = np.ones(len(experiment))
-    return estimate_contrast(scores, -ones, ones)
+
+    def __init__(
+        self,
+        experiment: Whole,
+        method: Method = "auto",
+        *,
+        seed: int = 0,
+        columns: Sequence[str] | None = None,
+    ) -> None:
+        _require_scorable(experiment, method)
+        sample, self._seed = experiment.sample, seed
+        self.method: Literal["dr", "ipw"] = "ipw" if method == "ipw" else "dr"
+        self.columns = () if method == "ipw" else tuple(sample.features if columns is None else columns)
+        self._models = None
+        if method != "ipw":
+            self._models = OutcomeModels(sample, assign_folds(sample, seed=seed), self.columns)
+        matters = method == "ipw" or sample.offers > 1 or sample.payoff.redemption.any()
+        weights, rewards, buyers = (experiment if matters else sample).add_up(
+            _arm_totals, doing="Averaging the arms"
+        )
+        self._baseline = _Baseline(rewards / weights, buyers / weights, np.median(sample.payoff.outcome))
+        self.best_offer = 1 + int((rewards if method == "ipw" else rewards / weights)[1:].argmax())
+        self._noise = self(sample).noise
+
+    def __call__(self, part: Experiment) -> Scores:
+        """For rows of the experiment itself."""
+        return self._scores(part, assign_folds(part, seed=self._seed) if self._models else None)
+
+    def on(self, holdout: Experiment) -> Scores:
+        """For other rows."""
+        return replace(self._scores(holdout, None), noise=self._noise)
+
+    def _scores(self, part: Experiment, folds: Rows | None) -> Scores:
+        predictions = None if self._models is None else self._models.predict(part, folds)
+        scores = scores_from(part, predictions, baseline=self._baseline)
+        return replace(scores, best_offer=self.best_offer, models=self._models)
 
 
-def _scores(
-    experiment: Experiment, predictions: Predictions | None, expected: Floats | None = None
+@dataclass(frozen=True)
+class _Baseline:
+    """What a part cannot tell: each action's mean reward and share of buyers, and the usual outcome."""
+
+    reward: Floats
+    buying: Floats
+    usual: float
+
+
+def arm_totals(
+    experiment: Experiment, *values: Floats | Mask, groups: Rows | None = None, count: int = 1
+) -> Floats:
+    """(2 + values, groups x actions): rows, weight and each of `values`, had all been given each action."""
+    action, actions = experiment.action, experiment.offers + 1
+    weights = experiment.weights / own(experiment.chances, action)
+    cells = action if groups is None else groups * actions + action
+    return sums_by(cells, count * actions, weights, *(weights * it for it in values))
+
+
+def arm_means(experiment: Experiment, values: Floats | Mask) -> Floats:
+    """The mean of `values` had everyone been given each action."""
+    _, weights, totals = arm_totals(experiment, values)
+    return np.asarray(totals / np.where(weights > 0, weights, 1))
+
+
+def _arm_totals(part: Experiment) -> Floats:
+    return arm_totals(part, part.payoff.reward, part.outcome > 0)[1:]
+
+
+def _require_scorable(experiment: Whole, method: str) -> None:
+    if method not in ("auto", *METHOD_NAMES):
+        raise UsageError(f"--scores must be auto, dr or ipw, not {method!r}")
+    experiment.require_every_offer("rows", "Collect more rows, or leave that arm out.")
+
+
+def scores_from(
+    experiment: Experiment,
+    predictions: Predictions | None,
+    expected: Floats | None = None,
+    baseline: _Baseline | None = None,
 ) -> Scores:
     """score[a] = expected[a] + 1{arm is a} (reward - expected[a]) / P(a). Expecting zero gives IPW."""
     payoff, action, chances = experiment.payoff, experiment.action, experiment.chances
-    received = action == np.arange(len(chances))[:, None]
     if predictions is not None and predictions.usual == 0:
         buying = predictions.chance
+    elif payoff.redemption.any():
+        buying = (baseline.buying if baseline else arm_means(experiment, experiment.outcome > 0))[:, None]
     else:
-        buying = experiment.arm_means((experiment.outcome > 0).astype(np.float64))[:, None]
+        buying = np.zeros(1)
     if predictions is not None:
         expected = payoff.expected(predictions.outcome, buying)
     if expected is None:
-        scores, surprise = np.zeros(chances.shape), payoff.reward
-        residuals = surprise - experiment.arm_means(surprise)[action]
+        by_action, surprise = np.zeros(chances.shape), payoff.reward
+        residuals = surprise - (baseline.reward if baseline else arm_means(experiment, surprise))[action]
     else:
-        scores = expected
-        surprise = residuals = payoff.reward - expected[action, np.arange(len(action))]
-    by_action = experiment.weights * (scores + received * surprise / chances)
+        by_action = np.array(expected, copy=True if predictions is None else None, order="C")
+        surprise = residuals = payoff.reward - own(expected, action)
+    for number, (line, chance) in enumerate(zip(by_action, chances, strict=True)):
+        line += (action == number) * surprise / chance
+    by_action *= experiment.weights
     return Scores(
         by_action=by_action,
         action=action,
         chances=chances,
-        costs=payoff.cost + payoff.redemption * buying,
+        costs=payoff.costs(buying),
         actions=experiment.actions,
         best_offer=1 + int(by_action[1:].sum(axis=1).argmax()),
         weights=experiment.weights,
         clusters=experiment.clusters,
+        cluster_keys=experiment.cluster_keys,
         residuals=residuals,
-        eventful=payoff.outcome != np.median(payoff.outcome),
+        eventful=payoff.outcome != (baseline.usual if baseline else np.median(payoff.outcome)),
         noise=Noise.of(residuals),
         method="ipw" if expected is None else "dr",
         unit=experiment.unit,

@@ -10,15 +10,16 @@ import numpy as np
 from scipy.special import chdtrc, ndtri
 
 from targetif.compiler.kinds import Kind
+from targetif.experiment.average import average_gain
 from targetif.experiment.balance import Difference, differences
 from targetif.experiment.bins import Binning
 from targetif.experiment.cells import floats
-from targetif.experiment.design import Experiment
+from targetif.experiment.experiment import Experiment
 from targetif.experiment.intervals import LEVEL, Estimate
-from targetif.experiment.leaks import Leak, suspects
+from targetif.experiment.leaks import Leak, Suspects
 from targetif.experiment.payoff import Payoff
 from targetif.experiment.propensity import assignment_test
-from targetif.experiment.scores import average_gain
+from targetif.experiment.scores import arm_means
 from targetif.progress import stage
 from targetif.words import listed
 
@@ -144,7 +145,8 @@ def check(experiment: Experiment) -> Soundness:
         binning = Binning(experiment.table, experiment.features)
         assignment = experiment.assignment
         found = differences(binning, assignment)
-        leaks = suspects(experiment, binning, found)
+        suspects = Suspects(experiment)
+        leaks = suspects.in_order(suspects.among(binning, found, experiment))
         # A leak predicts the arm by its nature, and would hide the answer for the other columns.
         leaking = {leak.column for leak in leaks}
         trusted = [index for index, name in enumerate(binning.names) if name not in leaking]
@@ -221,7 +223,7 @@ def _balance(experiment: Experiment, difference: Difference) -> Balance:
         known = np.isfinite(values)
         values = values / (np.abs(values[known]).max(initial=0) or 1)
         centered = np.where(known, values - values[known].mean(), 0) if known.any() else np.zeros(len(values))
-        control, treated = experiment.as_one_offer().arm_means(centered)
+        control, treated = arm_means(experiment.as_one_offer(), centered)
         gap, spread = treated - control, float(np.sqrt((centered**2).mean() * known.mean()))
     if not spread:
         share = (difference.treated_share + difference.control_share) / 2

@@ -1,15 +1,18 @@
 """What a vector of decisions earns. Sentences, trees and black boxes are all judged here."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from targetif.errors import UsageError
-from targetif.experiment.arrays import Floats
-from targetif.experiment.intervals import Estimate, estimate_contrast
+from targetif.experiment.arrays import Floats, Rows
+from targetif.experiment.intervals import Contrast, Estimate
 from targetif.experiment.scores import Scores
+from targetif.experiment.tallies import ByCluster, add
 from targetif.words import counted, listed
 
 _FEWEST_EVENTS = 10
@@ -112,44 +115,93 @@ class PolicyValue:
         }
 
 
+@dataclass(frozen=True, eq=False)
+class ValueTally:
+    """What some rows add to a `PolicyValue`. Every part's scores must have the same `best_offer`.
+
+    `given` is the weight that gets each action, and `events` counts each arm's.
+    """
+
+    contrasts: tuple[Contrast, ...]
+    given: Floats
+    spend: float
+    events: ByCluster[Rows]
+    actions: tuple[str, ...]
+    best_offer: int
+    unit: str
+    lower_is_better: bool
+
+    @classmethod
+    def of(cls, decisions: ArrayLike, scores: Scores) -> ValueTally:
+        chosen, count = _checked(decisions, scores), len(scores.actions)
+        return cls(
+            tuple(Contrast.of(scores, chosen, others) for others in (None, 0, scores.best_offer)),
+            np.array([scores.weights.sum(where=chosen == action) for action in range(count)]),
+            sum(
+                float((scores.weights * scores.costs[action]).sum(where=chosen == action))
+                for action in range(1, count)
+            ),
+            _events(scores),
+            scores.actions,
+            scores.best_offer,
+            scores.unit,
+            scores.lower_is_better,
+        )
+
+    def __add__(self, other: ValueTally) -> ValueTally:
+        names = ("contrasts", "given", "spend", "events")
+        return replace(self, **{name: add(getattr(self, name), getattr(other, name)) for name in names})
+
+    def value(self) -> PolicyValue:
+        value, over_nobody, over_everyone = (contrast.estimate() for contrast in self.contrasts)
+        weight, offers = float(self.given.sum()), self.actions[1:]
+        return PolicyValue(
+            value=-value if self.lower_is_better else value,
+            gain_over_nobody=over_nobody,
+            gain_over_everyone=over_everyone,
+            share=float(self.given[1:].sum()) / weight,
+            rows=self.contrasts[0].rows,
+            events=int(self.events.total().min()),
+            unit=self.unit,
+            spend=self.spend / weight,
+            shares=dict(zip(offers, (self.given[1:] / weight).tolist(), strict=True)),
+            best_offer=self.actions[self.best_offer] if len(offers) > 1 else None,
+        )
+
+
 def policy_value(decisions: ArrayLike, scores: Scores) -> PolicyValue:
     """Judge one decision per row: yes or no, or an action's number, where 0 is the control.
 
     The intervals hold only if no decision was fitted to these rows.
     """
-    chosen, offers = _chosen(decisions, scores), scores.actions[1:]
-    value, weights = estimate_contrast(scores, *chosen), scores.weights
-    shares = np.average(chosen[1:], axis=1, weights=weights).tolist()
-    return PolicyValue(
-        value=-value if scores.lower_is_better else value,
-        gain_over_nobody=gain_over(decisions, np.zeros(len(scores), np.intp), scores),
-        gain_over_everyone=gain_over(decisions, np.full(len(scores), scores.best_offer), scores),
-        share=float(np.average(1 - chosen[0], weights=weights)),
-        rows=len(scores),
-        events=min(_events(scores, action) for action in range(len(chosen))),
-        unit=scores.unit,
-        spend=float(np.average((chosen * scores.costs)[1:].sum(axis=0), weights=weights)),
-        shares=dict(zip(offers, shares, strict=True)),
-        best_offer=scores.actions[scores.best_offer] if len(offers) > 1 else None,
-    )
+    return ValueTally.of(decisions, scores).value()
 
 
 def gain_over(decisions: ArrayLike, others: ArrayLike, scores: Scores) -> Estimate:
     """How much more one vector of decisions earns than another, with a paired interval."""
-    return estimate_contrast(scores, *(_chosen(decisions, scores) - _chosen(others, scores)))
+    return Contrast.of(scores, _checked(decisions, scores), _checked(others, scores)).estimate()
 
 
-def _chosen(decisions: ArrayLike, scores: Scores) -> Floats:
-    """(actions, rows): 1 for each row's action."""
-    given = np.asarray(decisions)
+def _checked(decisions: ArrayLike, scores: Scores) -> NDArray[np.int8]:
+    given, most = np.asarray(decisions), len(scores.actions) - 1
     if given.shape != (len(scores),):
         raise UsageError(f"expected one decision for each of {len(scores):,} rows, not shape {given.shape}")
-    chosen = given == np.arange(len(scores.actions))[:, None]
-    if not chosen.any(axis=0).all():
-        raise UsageError(f"a decision must be true, false, or a number from 0 to {len(chosen) - 1}.")
-    return np.asarray(chosen, np.float64)
+    chosen = np.full(len(given), -1, np.int8)
+    for action in range(most + 1):
+        chosen += (given == action) * np.int8(action + 1)
+    if (chosen < 0).any():
+        raise UsageError(f"a decision must be true, false, or a number from 0 to {most}.")
+    return chosen
 
 
-def _events(scores: Scores, action: int) -> int:
-    rows = scores.eventful & (scores.action == action)
-    return int(rows.sum()) if scores.clusters is None else len(np.unique(scores.clusters[rows]))
+def _events(scores: Scores) -> ByCluster[Rows]:
+    rows = np.flatnonzero(scores.eventful)
+    got = scores.action[rows] == np.arange(len(scores.actions))[:, None]
+    if scores.clusters is None:
+        return ByCluster(_with_any, np.count_nonzero(got, axis=1), None)
+    keys = None if scores.cluster_keys is None else scores.cluster_keys[rows]
+    return ByCluster.of(_with_any, scores.clusters[rows], keys, *got)
+
+
+def _with_any(sums: Floats) -> Rows:
+    return np.asarray(np.count_nonzero(sums[1:], axis=1))

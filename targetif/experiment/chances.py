@@ -1,0 +1,49 @@
+"""Each row's chance of each arm."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from targetif.experiment.arrays import Floats, Rows, for_rows, once, taken_arrays
+
+
+@dataclass(frozen=True, eq=False)
+class Chances:
+    """The chance of any treatment, and, as (treated arms, rows), each arm's share of that chance."""
+
+    treated: Floats
+    shares: Floats
+
+    @classmethod
+    def observed(cls, totals: Floats) -> Chances:
+        """From the (arms, strata) rows or weights. The strata stand in the place of rows."""
+        treated = totals[1:].sum(axis=0)
+        shares = totals[1:] / treated if len(totals) > 2 else for_rows(np.ones((1, 1)), len(treated))
+        return cls(treated / (treated + totals[0]), shares)
+
+    def spread(self, strata: Rows | None, rows: int) -> Chances:
+        """From strata to their rows."""
+        if strata is None:
+            return Chances(for_rows(self.treated, rows), for_rows(self.shares, rows))
+        return self.take(strata)
+
+    def take(self, rows: Rows) -> Chances:
+        return Chances(**taken_arrays(self, rows))
+
+    def by_action(self, pooled: bool) -> Floats:
+        treated = once(self.treated)
+        offers = [treated] if pooled else treated * once(self.shares)
+        return for_rows(np.array(np.broadcast_arrays(1 - treated, *offers)), len(self.treated))
+
+    def versus(self, arm: int) -> Chances:
+        """Given that a row got this arm or the control."""
+        treated, rows = once(self.treated), len(self.treated)
+        chance = treated * once(self.shares[arm - 1])
+        return Chances(for_rows(chance / (chance + 1 - treated), rows), for_rows(np.ones((1, 1)), rows))
+
+    def sampled(self, rates: Floats) -> tuple[Chances, Floats]:
+        """Given that a row is in a sample that takes each arm at its own rate; and the chance that it is."""
+        arms = once(self.by_action(pooled=False)) * rates[:, None]
+        return Chances.observed(arms).spread(None, len(self.treated)), arms.sum(axis=0)

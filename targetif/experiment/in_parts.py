@@ -1,0 +1,135 @@
+"""An experiment that is never held whole: a design from all its rows, a sample, and tallies of its parts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from targetif.experiment.arrays import Mask
+from targetif.experiment.design import Design
+from targetif.experiment.experiment import Experiment
+from targetif.experiment.parts import Draw, Part, Parts, lots
+from targetif.experiment.roles import Roles
+from targetif.experiment.sizes import FEWEST_ROWS, Sizes
+from targetif.experiment.splits import holdout_mask, require_both_sides
+from targetif.experiment.tallies import Tally
+from targetif.experiment.vetting import vet
+from targetif.experiment.whole import Whole
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 250_000, 25_000_000
+# A rare arm is sampled more heavily, until it has a fifth of an equal share of the sample.
+_RARE = 5
+
+
+class ExperimentInParts(Whole):
+    """`options` are the keywords of `Experiment`, and `seed` draws a sample of about `sample_rows` rows.
+
+    The sample holds every column or, with `keep`, those and the ones that the options need.
+    """
+
+    def __init__(
+        self,
+        parts: Parts,
+        *,
+        sample_rows: int | None = None,
+        seed: int = 0,
+        keep: Iterable[str] | None = None,
+        **options: Any,
+    ) -> None:
+        roles = Roles(parts.names, **options)
+        columns = roles.in_order(parts.names if keep is None else [*roles.needed, *keep])
+        self._parts, self._design = parts, (design := Design(roles, parts.add_up))
+        self._sizes, self._sides = design.sizes, tuple[tuple[float, int, bool], ...]()
+
+        wanted = sample_rows or min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(columns))
+        fewest = max(wanted / (_RARE * len(design.arm_rows)), 4 * FEWEST_ROWS)
+        rates = np.clip(fewest / np.maximum(design.arm_rows, 1), min(wanted / len(self), 1), 1)
+
+        def choose(part: Part) -> Mask:
+            # By row even with clusters, which may be too few and too large to sample whole.
+            assert part.keys is not None
+            records, chosen = design.records(part), np.zeros(len(part.table), bool)
+            chosen[records.kept] = lots(part.keys[records.kept], seed, Draw.SAMPLE) < rates[records.arm]
+            return chosen
+
+        drawn = parts.gather(choose, columns, "Drawing a sample")
+        records = design.records(Part(drawn.table, drawn.keys, whole_clusters=True))
+        self._sample = Experiment.of(design, records, rates)
+        vet(design, self)
+        # The row that such a note names is one of the sample's.
+        strays = {
+            records.table.stray_text(name): f"{name} is read as text: a few cells are not numbers."
+            for name in columns
+        }
+        design.notes = tuple(strays.get(note, note) for note in design.notes)
+        self._sample = Experiment.of(design, records, rates)
+
+    def __len__(self) -> int:
+        return int(self._sizes.rows.sum())
+
+    def __repr__(self) -> str:
+        return f"<ExperimentInParts: {self.summary}; a sample of {len(self._sample):,}>"
+
+    @property
+    def sample(self) -> Experiment:
+        return self._sample
+
+    @property
+    def sizes(self) -> Sizes:
+        return self._sizes
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._design.notes
+
+    @property
+    def total_weight(self) -> float:
+        return self._sizes.weight
+
+    def reader(self, columns: Sequence[str] = ()) -> tuple[Callable[[Part], Experiment | None], list[str]]:
+        """A function that gives a part's rows, or `None` if it has none; and the columns that it needs."""
+        design, sides = self._design, self._sides
+
+        def read(part: Part) -> Experiment | None:
+            if not len(part.table) or not len(records := design.records(part)):
+                return None
+            rows = Experiment.of(design, records)
+            for holdout, seed, held in sides:
+                rows = rows.take(holdout_mask(rows, holdout, seed) == held)
+            return rows if len(rows) else None
+
+        return read, design.roles.in_order([*design.columns, *columns])
+
+    def add_up(
+        self, function: Callable[[Experiment], Tally], columns: Sequence[str] = (), doing: str = "Reading"
+    ) -> Tally:
+        read, needed = self.reader(columns)
+
+        def of_part(part: Part) -> Any:
+            return None if (rows := read(part)) is None else function(rows)
+
+        total: Tally = self._parts.add_up(of_part, needed, doing)
+        return total
+
+    def split(
+        self, holdout: float = 0.2, seed: int = 0
+    ) -> tuple[ExperimentInParts, ExperimentInParts | None]:
+        """The training rows and the held-out rows; with a holdout of 0, all rows and `None`."""
+        in_sample = holdout_mask(self._sample, holdout, seed)
+        if holdout == 0:
+            return self, None
+
+        def count(part: Experiment) -> list[Sizes]:
+            held = holdout_mask(part, holdout, seed)
+            return [part.take(~held).sizes, part.take(held).sizes]
+
+        training, judging = sides = copy(self), copy(self)
+        counts = self.add_up(count, doing="Splitting the rows")
+        for side, sizes, held in zip(sides, counts, (False, True), strict=True):
+            side._sizes, side._sides = sizes.closed(), (*self._sides, (holdout, seed, held))
+            side._sample = self._sample.take(in_sample == held)
+        require_both_sides(training, judging, holdout)
+        return training, judging

@@ -1,0 +1,148 @@
+"""Reading the columns that have a role, in one part of a table, and refusing a cell that cannot be used."""
+
+from __future__ import annotations
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from targetif.compiler.kinds import Kind
+from targetif.compiler.lower import Read
+from targetif.errors import DataError, ExperimentError
+from targetif.experiment.arms import BLANK, LEFT_OUT, Arms
+from targetif.experiment.arrays import Floats, Mask, Rows, Words, for_rows
+from targetif.experiment.cells import floats, groups, number
+from targetif.experiment.levels import Levels
+from targetif.experiment.parts import Part, cell_keys
+from targetif.experiment.roles import POSSIBLE_PROPENSITY, Roles
+from targetif.runtime.table import Column
+
+_LARGEST = 1e30
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where some rows stand in the user's table, as far as that is known, for messages."""
+
+    rows: Rows
+    numbered: bool
+    complete: bool
+
+    def take(self, rows: Rows) -> Origin:
+        return replace(self, rows=self.rows[rows])
+
+    def first(self, wrong: Mask) -> str:
+        return f"in row {self.rows[wrong.argmax()] + 1:,}" if self.numbered else "in at least one row"
+
+    def refuse(self, wrong: Mask, problem: str, fix: str) -> None:
+        if count := int(wrong.sum()):
+            others = f" and {count - 1:,} more" * (count > 1 and self.complete)
+            raise ExperimentError(f"{problem} {self.first(wrong)}{others}. {fix}")
+
+
+class Records:
+    """The rows of a part that belong to the experiment. `kept` marks them, and `counts` is for the notes.
+
+    `keys` is each row's key, or its cluster's. `cluster_keys` is the same, but only where other parts may
+    hold more rows of these clusters.
+    """
+
+    def __init__(self, part: Part, roles: Roles, arms: Arms, strata: Levels | None) -> None:
+        self.table, self.counts = part.table.without(roles.missing), Counter[str]()
+        start = part.first_row or 0
+        positions = np.arange(start, start + len(self.table))
+        self.origin = Origin(positions, part.first_row is not None, part.keys is None)
+        self.arm = arms.read(self.table.column(roles.treatment))
+        self.outcome = self.numbers(roles.outcome, "--outcome")
+        self.keys = part.keys
+        self.kept = self._keep(roles)
+        self.action = self.arm if arms.offers == len(arms.names) - 1 else np.minimum(self.arm, 1)
+        if roles.cap is not None:
+            self.counts["capped"] = int((self.outcome > roles.cap).sum())
+            self.outcome = np.minimum(self.outcome, roles.cap)
+
+        self.clusters: Rows | None = None
+        self.cluster_keys: Words | None = None
+        if roles.cluster is not None:
+            column = self._groups(roles.cluster, "--cluster")
+            self.clusters = np.unique(column.values, return_inverse=True)[1]
+            self.keys = None if part.keys is None else cell_keys(column)
+            self.cluster_keys = None if part.whole_clusters else self.keys
+        self.strata = None if strata is None else strata.codes(self._groups(strata.column, "--strata"))
+        self.weights = self._weights(roles.weight)
+        self.propensity = self._propensity(roles.propensity)
+
+    def __len__(self) -> int:
+        return len(self.arm)
+
+    def numbers(self, name: str, option: str) -> Floats:
+        """A column that must hold finite numbers or blanks."""
+        column = self.table.column(name)
+        # A word in another part makes the column text in this one too. That part must name the row.
+        for kind in (Kind.NUMBER, Kind.FLAG):
+            if column.kind is Kind.TEXT and not self.origin.complete:
+                with suppress(DataError):
+                    column = self.table.read(Read(name, kind, frozenset()))
+        if column.kind in (Kind.TEXT, Kind.DATE) and len(column):
+            codes, names = groups(column)
+            odd = next((code for code, text in enumerate(names) if number(text) is None), 0)
+            raise ExperimentError(
+                f"{option} needs numbers or yes/no values, but column {name!r} holds {names[odd]!r} "
+                f"{self.origin.first(codes == odd)}. Correct the cell, or pass it as --missing if it means "
+                "blank."
+            )
+        values = floats(column)
+        if (huge := np.abs(values) > _LARGEST).any():
+            raise ExperimentError(
+                f"{option} needs numbers no larger than {_LARGEST:g}, but column {name!r} is "
+                f"{values[huge][0]:g} {self.origin.first(huge)}."
+            )
+        return values
+
+    def _keep(self, roles: Roles) -> Mask:
+        other = self.arm == LEFT_OUT
+        blank = ((self.arm == BLANK) | np.isnan(self.outcome)) & ~other
+        if not roles.drop_missing:
+            fix = "Fill it in, or pass --drop-missing to leave such rows out."
+            self.origin.refuse(self.arm == BLANK, f"the treatment {roles.treatment!r} is blank", fix)
+            self.origin.refuse(blank, f"the outcome {roles.outcome!r} is blank", fix)
+        dropped = self.arm[blank]
+        self.counts.update(other=int(other.sum()), blank=len(dropped))
+        self.counts.update(blank_treated=int((dropped > 0).sum()), blank_control=int((dropped == 0).sum()))
+        if not (kept := ~other & ~blank).all():
+            rows = np.flatnonzero(kept)
+            self.table, self.origin = self.table.take(rows), self.origin.take(rows)
+            self.arm, self.outcome = self.arm[rows], self.outcome[rows]
+            self.keys = None if self.keys is None else self.keys[rows]
+        return np.asarray(kept)
+
+    def _groups(self, name: str, option: str) -> Column:
+        column = self.table.column(name)
+        if column.missing is not None:
+            self.origin.refuse(
+                column.missing, f"{option} column {name!r} is blank", "Every row needs a value there."
+            )
+        return column
+
+    def _weights(self, name: str | None) -> Floats:
+        if name is None:
+            return for_rows(np.ones(1), len(self))
+        weights = self.numbers(name, "--weight")
+        self.origin.refuse(
+            ~(weights > 0), f"--weight column {name!r} is blank, zero or negative", "Weights must be above 0."
+        )
+        return weights
+
+    def _propensity(self, declared: float | str | None) -> Floats | None:
+        if not isinstance(declared, str):
+            return None if declared is None else for_rows(np.array([declared]), len(self))
+        propensity = self.numbers(declared, "--propensity")
+        if (wrong := ~((propensity > 0) & (propensity < 1))).any():
+            value = "blank" if np.isnan(first := propensity[wrong.argmax()]) else f"{first:g}"
+            raise ExperimentError(
+                f"--propensity column {declared!r} is {value} {self.origin.first(wrong)}. "
+                + POSSIBLE_PROPENSITY
+            )
+        return propensity
