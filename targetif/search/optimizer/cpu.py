@@ -13,6 +13,10 @@ from targetif.search.optimizer.native import LANES, aligned_zeros
 from targetif.search.optimizer.scan import list_pack, scan_pack
 from targetif.search.optimizer.sums import SCRATCH, add_pack_sums
 
+# 400 MB, which holds 670 clauses.
+_MOST_KEPT_TRIPLES = 50_000_000
+_NO_TRIPLES = np.empty((0, 0))
+
 
 class CpuEngine(LocalEngine):
     def __init__(self, layout: Layout, threads: int) -> None:
@@ -55,26 +59,48 @@ class CpuEngine(LocalEngine):
         """Threads share the packs when the only prefix is empty, and otherwise share the prefixes."""
         layout, mix = self.layout, bench.sieve.mix
 
-        def scan_prefix(prefix: Prefix) -> int:
-            lines, first = split_lines(measures, layout.words, prefix), prefix[-1] + 1
-            within = self._cross_sums(lines, None, layout.pack_of(first), 1)
-            return sum(
-                self._scan(lines, Lower.of(prefix, first, within, lines.sum(axis=1), mix), bench, race, 1)
-            )
-
         if prefixes == [()]:
             lower = Lower.of((), int(layout.starts[0]), pairs, measures.sum(axis=1), mix)
-            return self._scan(measures, lower, bench, race, self.threads)
+            return self._scan(measures, _NO_TRIPLES, lower, bench, race, self.threads)
+        unsplit, count = self._triples(measures), len(measures)
+
+        def scan_prefix(prefix: Prefix) -> int:
+            lines, first = split_lines(measures, layout.words, prefix), prefix[-1] + 1
+            others = self._cross_sums(lines[count:], None, layout.pack_of(first), 1)
+            within = np.concatenate([pairs - others.reshape(-1, *pairs.shape).sum(axis=0), others])
+            lower = Lower.of(prefix, first, within, lines.sum(axis=1), mix)
+            return sum(self._scan(lines, unsplit, lower, bench, race, 1))
+
         return each(scan_prefix, prefixes, self.threads)
 
-    def _scan(self, lines: Floats, lower: Lower, bench: Bench, race: Race, threads: int) -> Iterator[int]:
+    def _triples(self, measures: Floats) -> Floats:
+        """Each measure's sum over every a < b < c, if there is room to keep those."""
+        layout, lanes = self.layout, len(self.layout.clause)
+        first = int(layout.starts[0])
+        if len(measures) * (count := triples_from(range(first, lanes), lanes)) > _MOST_KEPT_TRIPLES:
+            return _NO_TRIPLES
+        triples = np.empty((len(measures), count))
+
+        def fill(pack: int) -> None:
+            list_pack(
+                pack, measures, len(measures), first, lanes, *self._arranged, triples, *self._room(measures)
+            )
+
+        list(each(fill, range(layout.packs), self.threads))
+        return triples
+
+    def _scan(
+        self, lines: Floats, unsplit: Floats, lower: Lower, bench: Bench, race: Race, threads: int
+    ) -> Iterator[int]:
         layout, lanes = self.layout, len(self.layout.clause)
 
         def scan(pack: int) -> int:
             if race.stopped():
                 return 0
             record = race.record.copy()
-            scan_pack(pack, lines, lower, *self._arranged, bench, record, race.stop, *self._room(lines))
+            scan_pack(
+                pack, lines, unsplit, lower, *self._arranged, bench, record, race.stop, *self._room(lines)
+            )
             race.offer(record)
             start, stop = max(lower.first, layout.starts[pack]), layout.starts[pack + 1]
             return triples_from(range(start, stop), lanes)

@@ -24,6 +24,7 @@ _ByState: TypeAlias = tuple[Words, Integers, Floats, Words, Bytes]
 def scan_pack(
     pack: int,
     lines: Floats,
+    unsplit: Floats,
     lower: Lower,
     words: Words,
     starts: Integers,
@@ -40,9 +41,12 @@ def scan_pack(
     `lines` has a line for each part and measure. The sums for one pair of packs are made in `tile` and used
     at once, so they never leave the cache. Cost: a vector addition for each row, later pack and later
     word, where the row is in state 0 of neither pack.
+
+    `unsplit` lists each measure's triples over all rows, or is empty. Given that, the first part, which holds
+    most rows, is not summed: it is what the other parts leave.
     """
     parts, measures = lower.totals.shape
-    by_state = _by_state(pack, lines, measures, words, starts, states)
+    by_state = _by_state(pack, lines, len(unsplit), measures, words, starts, states)
     wanted = -1 << max(lower.first - starts[pack], 0)
     for other in range(pack, len(states)):
         if stop[0]:
@@ -50,7 +54,24 @@ def scan_pack(
         sums = _tile_sums(pack, other, wanted, by_state, starts, states, patterns, tile, scratch)
         _, own, theirs, lanes = sums.shape
         by_part = sums.reshape(parts, measures, own, theirs, lanes)
+        _fill_first_part(by_part, starts[pack], starts[other], unsplit, starts[0])
         _sift(by_part, starts[pack], starts[other], lower, bench, record)
+
+
+@kernel
+def _fill_first_part(sums: Floats, a_start: int, b_start: int, unsplit: Floats, first: int) -> None:
+    parts, _, own, theirs, lanes = sums.shape
+    for measure in range(len(unsplit)):
+        for a in range(a_start, a_start + own):
+            for b in range(max(a + 1, b_start), b_start + theirs):
+                left = sums[0, measure, a - a_start, b - b_start, b + 1 :]
+                whole = unsplit[measure, _place(first, a, b, lanes) :]
+                for i in range(len(left)):
+                    left[i] = whole[i]
+                for part in range(1, parts):
+                    summed = sums[part, measure, a - a_start, b - b_start, b + 1 :]
+                    for i in range(len(left)):
+                        left[i] -= summed[i]
 
 
 @kernel
@@ -69,7 +90,7 @@ def list_pack(
     scratch: Floats,
 ) -> None:
     """`triples` lists every a < b < c with a from `start` up to `stop`. Fill in those with a in `pack`."""
-    by_state = _by_state(pack, lines, measures, words, starts, states)
+    by_state = _by_state(pack, lines, 0, measures, words, starts, states)
     low, high = max(start, starts[pack]), min(stop, starts[pack + 1])
     wanted = (1 << high - starts[pack]) - (1 << low - starts[pack])
     for other in range(pack, len(states)):
@@ -113,12 +134,12 @@ def _place(start: int, a: int, b: int, lanes: int) -> int:
 
 @kernel
 def _by_state(
-    pack: int, lines: Floats, measures: int, words: Words, starts: Integers, states: Bytes
+    pack: int, lines: Floats, skipped: int, measures: int, words: Words, starts: Integers, states: Bytes
 ) -> _ByState:
     rows = np.empty(lines.shape[1] * measures, np.uint32)
     ends = np.zeros((len(lines), PACK_STATES), np.int64)
     count = 0
-    for line in range(len(lines)):
+    for line in range(skipped, len(lines)):
         line_ends = sort_by_state(lines[line], states[pack], rows[count:])
         for state in range(PACK_STATES):
             ends[line, state] = count + line_ends[state]
