@@ -13,6 +13,7 @@ _LEEWAY = 0.3
 # When one value fills this share of a column, the other values get quantiles of their own.
 _CROWDED = 0.5
 _BINS_BESIDE_A_CROWD = 3
+_FEW_DIGITS = 2
 
 
 def decimal(value: Any) -> Decimal:
@@ -51,7 +52,14 @@ def _quantiles(start: int, stop: int, bins: int) -> list[tuple[int, int]]:
 def _cut_near(ordered: NDArray[Any], rank: int, leeway: int) -> tuple[int, Cut]:
     """The roundest cut that leaves about `rank` values below it, and how many it does leave."""
     low, high = ordered[max(rank - 1 - leeway, 0)], ordered[min(rank + leeway, len(ordered) - 1)]
-    value = roundest(decimal(low), decimal(high))
+    below, cut = _cut_at(ordered, rank, roundest(decimal(low), decimal(high)))
+    if low == high and 0 < below < len(ordered) and len(cut[1].normalize().as_tuple().digits) > _FEW_DIGITS:
+        # The cut fell on a much repeated value. Any number up to its neighbour splits the rows alike.
+        return _cut_near(ordered, below, 0)
+    return below, cut
+
+
+def _cut_at(ordered: NDArray[Any], rank: int, value: Decimal) -> tuple[int, Cut]:
     cell = ordered.dtype.type(value if ordered.dtype.kind == "f" else int(value))
     below, through = (int(np.searchsorted(ordered, cell, side)) for side in ("left", "right"))
     return (below, (">=", value)) if abs(below - rank) < abs(through - rank) else (through, (">", value))

@@ -60,3 +60,11 @@ def test_a_few_values_are_all_told_apart():
 def test_every_cut_splits_the_values_in_a_new_way(values, bins):
     counts = [0, *(below(values, cut) for cut in round_cuts(np.sort(values), bins)), len(values)]
     assert counts == sorted(set(counts))
+
+
+def test_a_cut_beside_a_much_repeated_value_is_round_too():
+    levels = [0.0123457, 1.2345678, 6.2836623, 17.654321, 48.765432, 93.456789]
+    ordered = np.repeat(levels, [300, 100, 300, 100, 100, 100])
+    cuts = round_cuts(ordered, 4)
+    assert [int((ordered > float(value)).sum()) for _, value in cuts] == [700, 600, 200]
+    assert [str(value) for _, value in cuts] == ["1", "5", "30"]
