@@ -7,11 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from targetif.compiler.kinds import Kind
-from targetif.errors import ExperimentError
 from targetif.experiment.arrays import Floats, Rows
 from targetif.runtime.table import Column
-
-_LARGEST = 1e30
 
 
 def known_values(column: Column) -> NDArray[Any]:
@@ -23,25 +20,6 @@ def floats(column: Column) -> Floats:
     """A number, flag or date column as floats, with NaN for a blank."""
     values = np.asarray(column.values, np.float64)
     return values if column.missing is None else np.where(column.missing, np.nan, values)
-
-
-def numbers(column: Column, option: str, source_rows: Rows) -> Floats:
-    """The column given for `option`, which must hold finite numbers or blanks. Errors cite `source_rows`."""
-    if column.kind in (Kind.TEXT, Kind.DATE):
-        codes, names = groups(column)
-        odd = next((code for code, name in enumerate(names) if number(name) is None), 0)
-        raise ExperimentError(
-            f"{option} needs numbers or yes/no values, but column {column.name!r} holds {names[odd]!r} in "
-            f"row {source_rows[(codes == odd).argmax()] + 1:,}. Correct the cell, or pass it as --missing "
-            "if it means blank."
-        )
-    values = floats(column)
-    if (huge := np.abs(values) > _LARGEST).any():
-        raise ExperimentError(
-            f"{option} needs numbers no larger than {_LARGEST:g}, but column {column.name!r} is "
-            f"{values[huge][0]:g} in row {source_rows[huge][0] + 1:,}."
-        )
-    return values
 
 
 def number(text: object) -> float | None:

@@ -1,20 +1,11 @@
 """The compiled loops behind binning and boosting. Each runs on one thread and releases the GIL."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
 
 from targetif.experiment.arrays import Codes, Floats, Mask, Rows, Words
+from targetif.numeric import kernel
 
 BINS = 64  # A split is a set of bins, held in one 64-bit word.
-
-_F = TypeVar("_F", bound=Callable[..., Any])
-
-
-def kernel(function: _F) -> _F:
-    return cast(_F, numba.njit(cache=True, nogil=True)(function))
 
 
 @kernel

@@ -20,7 +20,7 @@ from targetif.progress import stage
 from targetif.runtime.threads import each
 
 if TYPE_CHECKING:
-    from targetif.experiment.design import Experiment
+    from targetif.experiment.experiment import Experiment
 
 _USUAL_SHARE = 0.2
 _FEWEST_SIZES = 30

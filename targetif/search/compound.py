@@ -10,8 +10,8 @@ import numpy as np
 
 from targetif.experiment import Experiment
 from targetif.grammar import nodes
+from targetif.numeric import Floats
 from targetif.search.candidates import worded
-from targetif.search.optimizer.native import Floats
 from targetif.search.pool import Pool, candidate_bits
 
 LARGEST_GROUP = 4

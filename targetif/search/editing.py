@@ -14,12 +14,12 @@ from targetif.errors import LimitError, UsageError
 from targetif.experiment import actions_taken
 from targetif.grammar import nodes, walk
 from targetif.grammar.vocabulary import reword
+from targetif.numeric import Integers
 from targetif.policy import Policy
 from targetif.progress import listening, stage
 from targetif.search.fitted import Fitted
 from targetif.search.holes import ceiling, hole, worth
 from targetif.search.optimizer import Method
-from targetif.search.optimizer.native import Integers
 from targetif.search.optimizer.sentence import Operator
 from targetif.search.options import SearchOptions
 from targetif.search.selection import PLAIN, price_of_a_clause

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from targetif.search.optimizer.native import Floats, Integers
+from targetif.numeric import Floats, Integers
 from targetif.search.training import Training
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from targetif.errors import UsageError
 from targetif.experiment import Experiment, Scores
-from targetif.search.optimizer.native import Booleans
+from targetif.numeric import Booleans
 from targetif.search.optimizer.problem import Limit
 from targetif.search.options import SearchOptions
 

@@ -15,12 +15,13 @@ from targetif.errors import ExperimentError
 from targetif.experiment import Experiment
 from targetif.grammar import nodes, walk
 from targetif.grammar.spelling import can_write
+from targetif.numeric import Bytes, Floats, Words
 from targetif.progress import stage
 from targetif.runtime.mask import condition_mask
 from targetif.runtime.table import Column
 from targetif.search.candidates import MOST_LEVELS, Bins, Candidate, column_candidates
 from targetif.search.optimizer.bits import by_row, pack, unpack
-from targetif.search.optimizer.native import LANES, Bytes, Floats, Words
+from targetif.search.optimizer.native import LANES
 from targetif.search.optimizer.sentence import Sentence
 from targetif.search.optimizer.sums import mask_totals
 from targetif.words import listed

@@ -12,9 +12,9 @@ from targetif.experiment import Estimate, Experiment, assign_folds
 from targetif.experiment.intervals import LEVEL
 from targetif.grammar import nodes
 from targetif.grammar.printer import print_condition
+from targetif.numeric import Booleans, Floats, Integers
 from targetif.progress import listening, stage
 from targetif.search.optimizer import MOST_CANDIDATES
-from targetif.search.optimizer.native import Booleans, Floats, Integers
 from targetif.search.optimizer.sentence import Plan
 from targetif.search.options import SearchOptions
 from targetif.search.selection import PLAIN, WITH_XOR, choose

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from targetif.numeric import Floats
 from targetif.progress import listening, stage
 from targetif.search.optimizer import Found, Method
 from targetif.search.optimizer.exact import MOST_CLAUSES_WITH_ARMS
-from targetif.search.optimizer.native import Floats
 from targetif.search.optimizer.sentence import Operator, Plan
 from targetif.search.options import SearchOptions
 from targetif.search.training import Fold, Training

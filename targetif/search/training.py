@@ -13,13 +13,13 @@ from targetif.experiment import Experiment, Scores, assign_folds, score
 from targetif.experiment.scores import METHOD_NAMES
 from targetif.grammar import nodes
 from targetif.grammar.vocabulary import reword
+from targetif.numeric import Booleans, Floats
 from targetif.policy import Policy
 from targetif.progress import stage
 from targetif.search.compound import with_compounds
 from targetif.search.denoise import Evidence, expected_gains, read_evidence
 from targetif.search.limits import limits_of, share_limit
 from targetif.search.optimizer import Optimizer
-from targetif.search.optimizer.native import Booleans, Floats
 from targetif.search.optimizer.problem import Limit
 from targetif.search.optimizer.sentence import Plan, Sentence
 from targetif.search.options import SearchOptions

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from targetif.search.optimizer.native import Floats
+from targetif.numeric import Floats
 
 _MODELS_A_SIZE = 256
 _MOST_TERMS = 10

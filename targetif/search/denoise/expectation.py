@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_ndtr
 
+from targetif.numeric import Bytes, Floats
 from targetif.progress import stage
 from targetif.search.denoise.averaging import average_models, log_bayes_factor, probabilities, shrunk
 from targetif.search.denoise.signals import Evidence, Signal
 from targetif.search.denoise.terms import Terms, promising_sentences
 from targetif.search.optimizer import Optimizer
-from targetif.search.optimizer.native import Bytes, Floats
 from targetif.search.optimizer.sentence import Sentence
 from targetif.search.pool import Pool
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from targetif.experiment import Experiment, Scores
 from targetif.experiment.outcomes import Predictions
+from targetif.numeric import Booleans, Floats, Integers
 from targetif.search.denoise.averaging import shrunk
-from targetif.search.optimizer.native import Booleans, Floats, Integers
 
 # A predicted chance is pulled this far toward its mean before it sets a row's weight.
 _CAUTION = 0.2

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from targetif.numeric import Bytes, Floats, Words
 from targetif.search.denoise.averaging import log_bayes_factor
 from targetif.search.optimizer import Optimizer
 from targetif.search.optimizer.beam import Grown, grow
 from targetif.search.optimizer.bits import pack, unpack
-from targetif.search.optimizer.native import LANES, Bytes, Floats, Words
+from targetif.search.optimizer.native import LANES
 from targetif.search.optimizer.sentence import Sentence
 
 LONGEST_TERM = 3
