@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from targetif.cli.reporting import check_report, write_report
-from targetif.cli.study import NO_OPTIONS, Study, open_experiment
+from targetif.cli.study import NO_OPTIONS, Study, open_study
 from targetif.report.console import say_json
 
 
@@ -28,11 +28,12 @@ def run(
     policy
         The policy file.
     data
-        The experiment, as CSV or Parquet. Rows that the policy was not chosen on give a fair result.
+        The experiment: CSV, Parquet or a folder of Parquet, of any size. Rows that the policy was not chosen
+        on give a fair result.
     scores
         Doubly robust (dr, which auto means) or inverse propensity weighted (ipw).
     seed
-        Decides the folds that the outcome models are fitted on.
+        Decides the folds that the outcome models are fitted on, and a large file's sample.
     report
         Also write one self-contained web page, such as report.html.
     json
@@ -40,12 +41,13 @@ def run(
     """
     inputs = (data, policy, *study.files)
     check_report(report, *inputs)
-    from targetif.experiment import evaluate
+    from targetif.experiment import evaluate, experiment_for
     from targetif.policy import load
     from targetif.report.value import show_evaluation
 
     loaded = load(policy)
-    with open_experiment(data, study) as experiment:
+    with open_study(data, study) as (batches, options):
+        experiment = experiment_for(loaded, batches, seed=seed, **options)
         evaluation = evaluate(loaded, experiment, scores=scores, seed=seed)
     if json:
         say_json(evaluation.to_dict())

@@ -1,5 +1,6 @@
 """The options that describe an experiment, shared by every command that reads one, and the study file."""
 
+import re
 import shlex
 import tomllib
 from collections.abc import Iterator
@@ -16,9 +17,11 @@ from targetif.cli.reading import AS_FOUND, Reading
 from targetif.compiler.kinds import nearest
 from targetif.errors import UsageError
 from targetif.runtime.text import read_text
+from targetif.words import listed
 
 if TYPE_CHECKING:
     from targetif.experiment import Experiment
+    from targetif.runtime.batches import Batches
 
 # Codes and arms such as -999 or -1 start with a hyphen.
 _Value = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
@@ -108,11 +111,7 @@ class Study:
         """The keywords of `Experiment` and `Reading`: the study file's, with the flags laid over them."""
         given = vars(self) | vars(self.reading)
         flags = {name: given[name] for name, default in _DEFAULTS.items() if given[name] != default}
-        options = ({} if self.study is None else _read_study(self.study)) | flags
-        if absent := [name for name in ("treatment", "outcome") if name not in options]:
-            wanted = " and ".join(f"--{name} COLUMN" for name in absent)
-            raise UsageError(f"pass {wanted}, or a --study file that holds the same.")
-        return options
+        return ({} if self.study is None else _read_study(self.study)) | flags
 
 
 NO_OPTIONS = Study()
@@ -120,18 +119,45 @@ NO_OPTIONS = Study()
 _DEFAULTS = {
     name: it for name, it in (vars(NO_OPTIONS) | vars(AS_FOUND)).items() if name not in ("study", "reading")
 }
+_MOST_NAMES = 40
 _CHOICES = {"decimal": ("point", "comma"), "dates": ("day-first", "month-first")}
+_SPACE = "[\u00a0\u2007\u202f]"
+_TYPESET = re.compile(
+    r"""(?P<valid>"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*)"""
+    '|(?P<double>["\u201c\u201d\u201e][^"\u201c\u201d\n]*["\u201c\u201d])'
+    # A closing single quote is also an apostrophe, so only one that ends a value or a key counts.
+    "|(?P<single>[\u2018\u2019'][^\n]*?[\u2019'](?=\\s*(?:[,=#\\]}]|$)))"
+    f"|(?P<dash>[\u2013\u2212])|{_SPACE}",
+    re.MULTILINE,
+)
 
 
 @contextmanager
 def open_experiment(data: Path, study: Study) -> Iterator["Experiment"]:
-    """Read the experiment. A leak found inside the block is reported with the corrected command lines."""
-    options = study.options()
-    from targetif.experiment import Experiment, LeakError
+    """Read the experiment into memory, as `open_study` describes it."""
+    with open_study(data, study) as (batches, options):
+        from targetif.experiment import Experiment
 
-    reading = Reading(**{name: options.pop(name, None) for name in vars(AS_FOUND)})
+        yield Experiment(batches, **options)
+
+
+@contextmanager
+def open_study(data: Path, study: Study) -> Iterator[tuple["Batches", dict[str, Any]]]:
+    """The file, unread, and the keywords of `Experiment`.
+
+    A leak found inside the block is reported with the corrected command lines.
+    """
+    options = study.options()
+    batches = Reading(**{name: options.pop(name, None) for name in vars(AS_FOUND)}).batches(data)
+    if absent := [f"--{name} COLUMN" for name in ("treatment", "outcome") if name not in options]:
+        names = listed([f"`{name}`" for name in batches.names], _MOST_NAMES)
+        raise UsageError(
+            f"Pass {listed(absent)}, or a --study file that holds the same. The columns are {names}."
+        )
+    from targetif.experiment import LeakError
+
     try:
-        yield Experiment(reading.read(data), **options)
+        yield batches, options
     except LeakError as error:
         columns = error.columns
         raise UsageError(error.explain(lambda option: corrected_command(study, option, columns))) from error
@@ -159,14 +185,14 @@ def corrected_command(study: Study, option: str, columns: tuple[str, ...]) -> st
 
 def _read_study(path: Path) -> dict[str, Any]:
     try:
-        document = tomllib.loads(read_text(path))
+        document = tomllib.loads(_TYPESET.sub(_as_typed, read_text(path)))
     except tomllib.TOMLDecodeError as error:
         raise UsageError(
             f'{path} is not valid TOML: {error}. Write lines such as outcome = "spend".'
         ) from None
     options: dict[str, Any] = {}
     for key, value in document.items():
-        name = key.replace("-", "_")
+        name = key.replace("-", "_").lower()
         if name not in _DEFAULTS:
             close = nearest(name, _DEFAULTS)
             hint = f"Did you mean {close!r}?" if close else f"The keys are {', '.join(_DEFAULTS)}."
@@ -177,6 +203,15 @@ def _read_study(path: Path) -> dict[str, Any]:
             raise UsageError(f"{path}: {key} must be {wanted}, not {value!r}.")
         options[name] = value
     return options
+
+
+def _as_typed(found: re.Match[str]) -> str:
+    """Undo a word processor's quotes, spaces and minus signs, except inside a valid string."""
+    if found["valid"]:
+        return found["valid"]
+    if (quoted := found["double"] or found["single"]) is not None:
+        return '"{}"'.format(re.sub(_SPACE, " ", quoted[1:-1]))
+    return "-" if found["dash"] else " "
 
 
 def _misfit(name: str, value: object) -> str | None:

@@ -1,6 +1,7 @@
 """Experiments: their design, their soundness, and what a policy earns in them."""
 
 from targetif.experiment.average import average_gain
+from targetif.experiment.batched import experiment_for
 from targetif.experiment.evaluation import Evaluation, actions_taken, evaluate
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.in_parts import ExperimentInParts
@@ -8,14 +9,12 @@ from targetif.experiment.intervals import Contrast, Estimate
 from targetif.experiment.leaks import LeakError, stop_on_leaks
 from targetif.experiment.protected import GroupRate, Groups, targeting_rates
 from targetif.experiment.scores import Scorer, Scores, score
-from targetif.experiment.sizes import MOST_OFFERS
 from targetif.experiment.soundness import Soundness, check
 from targetif.experiment.splits import assign_folds, split
 from targetif.experiment.value import PolicyValue, ValueTally, gain_over, policy_value
 from targetif.experiment.whole import Whole
 
 __all__ = [
-    "MOST_OFFERS",
     "Contrast",
     "Estimate",
     "Evaluation",
@@ -35,6 +34,7 @@ __all__ = [
     "average_gain",
     "check",
     "evaluate",
+    "experiment_for",
     "gain_over",
     "policy_value",
     "score",

@@ -55,7 +55,7 @@ def model_chance(
     if (extreme := np.abs(model.shifts(binning.codes)) > _LARGEST_SHIFT).mean() > 0.02:
         causes = listed([found[index].column for index in imbalanced or ranked[:3]])
         raise ExperimentError(
-            f"the arms do not overlap: {causes} all but give away the arm of {extreme.mean():.0%} of the "
+            f"The arms do not overlap: {causes} all but give away the arm of {extreme.mean():.0%} of the "
             "rows, so the effect there cannot be estimated. Pass --ignore for a column that describes the "
             "treatment or came after it."
         )

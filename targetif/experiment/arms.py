@@ -28,7 +28,7 @@ class Arms:
         present = listed(sizes or ["blanks"])
         if len(names) < 2:
             raise ExperimentError(
-                f"column {column!r} holds only {present}. An experiment needs a treated arm and a control "
+                f"Column `{column}` holds only {present}. An experiment needs a treated arm and a control "
                 "arm."
             )
         keys = [_key(name, levels.kind) for name in names]
@@ -36,13 +36,13 @@ class Arms:
         def find(value: object, option: str) -> int:
             if (key := _key(str(value), levels.kind)) not in keys:
                 raise ExperimentError(
-                    f'{option} "{value}" is not in column {column!r}, which holds {present}.'
+                    f'{option} "{value}" is not in column `{column}`, which holds {present}.'
                 )
             return keys.index(key)
 
         if control is None and set(keys) != {0.0, 1.0}:
             raise ExperimentError(
-                f"pass --control to name the untreated arm: column {column!r} holds {present}."
+                f"Pass --control to name the untreated arm: column `{column}` holds {present}."
             )
         first = find(0 if control is None else control, "--control")
         others = sorted({find(value, "--treated") for value in treated} or set(range(len(names))) - {first})
@@ -61,7 +61,7 @@ class Arms:
 def refuse_too_many(levels: Levels, so_far: bool = False) -> None:
     if len(levels) > _MOST_ARMS:
         raise ExperimentError(
-            f"column {levels.column!r} has {'at least ' * so_far}{len(levels):,} different values, and the "
+            f"Column `{levels.column}` has {'at least ' * so_far}{len(levels):,} different values, and the "
             f"limit is {_MOST_ARMS} arms. --treatment names the column that says which arm each customer was "
             "assigned to."
         )
@@ -75,7 +75,7 @@ def find_arm(name: str, arms: Sequence[str]) -> int | None:
 
 def _key(text: str, kind: Kind | None = None) -> str | float:
     """What two spellings of one arm share: `1` and `1.0`, `yes` and `true`, `Mail` and `mail`."""
-    key = text.strip().casefold()
+    key = " ".join(text.replace("\u2019", "'").split()).casefold()
     if kind is Kind.TEXT:
         return key
     value = _FLAG_WORDS.get(key, number(key))

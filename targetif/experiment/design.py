@@ -48,7 +48,7 @@ class Design:
         names = [roles.treatment, *filter(None, [roles.strata])]
         levels = add_up(self._levels, roles.in_order(names), "Finding the arms")
         if not levels:
-            raise ExperimentError("the table has 0 rows.")
+            raise ExperimentError("The table has 0 rows.")
         self.arms = Arms(levels[0].levels(), roles.control, roles.treated)
         self.strata = None if roles.strata is None else levels[1].levels()
 
@@ -96,7 +96,7 @@ class Design:
 
     def _levels(self, part: Part) -> list[LevelTally] | None:
         if part.table.xp is not np:
-            raise ExperimentError("an experiment's columns must be in main memory, such as NumPy arrays.")
+            raise ExperimentError("An experiment's columns must be in main memory, such as NumPy arrays.")
         if not len(table := part.table.without(self.roles.missing)):
             return None
         names = filter(None, (self.roles.treatment, self.roles.strata))
@@ -140,6 +140,6 @@ def _require_both_arms(rows: Floats, strata: Levels) -> None:
     for arm, counts in (("control", rows[0]), ("treated", rows[1:].sum(axis=0))):
         if lacking := [f'"{strata.name(code)}"' for code in np.flatnonzero(counts == 0).tolist()]:
             raise ExperimentError(
-                f"there are no {arm} rows in stratum {listed(lacking)}, so the effect there cannot be "
+                f"There are no {arm} rows in stratum {listed(lacking)}, so the effect there cannot be "
                 "estimated. Merge it with another stratum, or leave its rows out of the table."
             )

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from targetif.compiler.kinds import find_column
-from targetif.errors import ExperimentError
+from targetif.errors import ExperimentError, UsageError
 from targetif.experiment.arms import find_arm
+from targetif.experiment.batched import experiment_for
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.leaks import LeakError, find_leaks
 from targetif.experiment.protected import GroupRate, Groups, GroupTally
@@ -55,11 +56,26 @@ class Evaluation(PolicyValue):
         }
 
 
-def evaluate(policy: Policy, experiment: Whole, *, scores: Method = "auto", seed: int = 0) -> Evaluation:
+def evaluate(
+    policy: Policy, experiment: Any, *, scores: Method = "auto", seed: int = 0, **options: Any
+) -> Evaluation:
     """Estimate what `policy` earns per customer, on all of the experiment's rows.
+
+    `experiment` is an `Experiment`, or a table or path with the keywords of one. A large file is then read in
+    batches.
 
     Raises `LeakError` if the policy reads a column that looks as if it was measured after treatment.
     """
+    if isinstance(experiment, Whole) == bool(options):
+        raise UsageError(
+            "Give evaluate an Experiment, or else a table or path with keywords such as treatment."
+        )
+    if options:
+        experiment = experiment_for(policy, experiment, seed=seed, **options)
+    return _evaluate(policy, experiment, scores, seed)
+
+
+def _evaluate(policy: Policy, experiment: Whole, scores: Method, seed: int) -> Evaluation:
     sample, document = experiment.sample, policy.document
     read = columns_read(document, sample)
     _action_numbers(document, sample)
@@ -115,13 +131,13 @@ def columns_read(document: Document, experiment: Experiment) -> set[str]:
     """The table's names for the columns that a policy reads. They must be known before the treatment."""
     if experiment.as_of is None and any(map(_is_relative, decision_clauses(document))):
         raise ExperimentError(
-            "the policy counts days back from today, but the experiment was run in the past. "
+            "The policy counts days back from today, but the experiment was run in the past. "
             "Pass its date as --as-of."
         )
     read = {find_column(name, experiment.table.names) for name in columns(document)}
     if roles := read & {experiment.treatment_name, experiment.outcome_name}:
         raise ExperimentError(
-            f"the policy reads {listed(sorted(roles))}, which is not known until the treatment is decided."
+            f"The policy reads {listed(sorted(roles))}, which is not known until the treatment is decided."
         )
     return read
 
@@ -141,10 +157,10 @@ def _action_numbers(document: Document, experiment: Experiment) -> list[int]:
 
 def action_number(name: str, experiment: Experiment) -> int:
     if experiment.offers < len(experiment.arms) - 1:
-        raise ExperimentError('a "Send" policy chooses among the arms, so do not pool them with --treated.')
+        raise ExperimentError('A "Send" policy chooses among the arms, so do not pool them with --treated.')
     if (arm := find_arm(name, experiment.arms)) is None:
         present = listed([f'"{it}"' for it in experiment.arms])
-        raise ExperimentError(f'the policy sends "{name}", but the arms in use are {present}.')
+        raise ExperimentError(f'The policy sends "{name}", but the arms in use are {present}.')
     return arm
 
 

@@ -16,6 +16,7 @@ from targetif.experiment.arrays import Floats, Mask, Rows, for_rows, once, row_n
 from targetif.experiment.balance import Assignment
 from targetif.experiment.design import Design
 from targetif.experiment.features import Names
+from targetif.experiment.loading import load
 from targetif.experiment.parts import Part
 from targetif.experiment.records import Records
 from targetif.experiment.roles import Amount, Roles
@@ -23,7 +24,7 @@ from targetif.experiment.sizes import Sizes
 from targetif.experiment.tallies import Tally
 from targetif.experiment.vetting import vet
 from targetif.experiment.whole import Whole
-from targetif.runtime.files import read_table
+from targetif.runtime.batches import Batches, open_batches
 from targetif.runtime.table import as_table
 from targetif.words import listed
 
@@ -68,9 +69,13 @@ class Experiment(Whole):
     ) -> None:
         options = {name: it for name, it in locals().items() if name not in ("self", "table")}
         is_path = isinstance(table, str | PathLike)
-        table = read_table(table) if is_path else as_table(table)
+        source = open_batches(table) if is_path else table
+        if isinstance(source, Batches):
+            table = load(source, roles := Roles(source.names, **options))
+        else:
+            roles = Roles((table := as_table(source)).names, **options)
         whole = Part(table, None, 0, whole_clusters=True)
-        design = Design(Roles(table.names, **options), lambda function, columns, doing: function(whole))
+        design = Design(roles, lambda function, columns, doing: function(whole))
         design.notes = (*(table.notes if is_path else ()), *design.notes)
         records = design.records(whole)
         self._hold(design, records)
@@ -195,12 +200,12 @@ class Experiment(Whole):
     def require_one_treatment(self) -> None:
         if self.offers > 1:
             raise ExperimentError(
-                f"column {self.treatment_name!r} has {len(self.arms) - 1} arms besides the control: "
+                f"Column `{self.treatment_name}` has {len(self.arms) - 1} arms besides the control: "
                 f"""{listed([f'"{arm}"' for arm in self.arms[1:]])}. Name the one to target with, such as """
                 f'--treated "{self.arms[1]}", or repeat --treated to pool several.'
             )
 
     def require_offers_in_strata(self) -> None:
         for name, shares in zip(self.arms[1:], self._chances.shares, strict=True):
-            problem = f'no one in the same stratum got "{name}"'
+            problem = f'No one in the same stratum got "{name}"'
             self._origin.refuse(shares == 0, problem, "Merge that stratum with another.")

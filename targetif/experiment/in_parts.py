@@ -19,9 +19,13 @@ from targetif.experiment.tallies import Tally
 from targetif.experiment.vetting import vet
 from targetif.experiment.whole import Whole
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 250_000, 25_000_000
+_SAMPLE_ROWS, _SAMPLE_CELLS = 250_000, 40_000_000
 # A rare arm is sampled more heavily, until it has a fifth of an equal share of the sample.
 _RARE = 5
+
+
+def sample_size(columns: int) -> int:
+    return min(_SAMPLE_ROWS, _SAMPLE_CELLS // columns)
 
 
 class ExperimentInParts(Whole):
@@ -44,7 +48,7 @@ class ExperimentInParts(Whole):
         self._parts, self._design = parts, (design := Design(roles, parts.add_up))
         self._sizes, self._sides = design.sizes, tuple[tuple[float, int, bool], ...]()
 
-        wanted = sample_rows or min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(columns))
+        wanted = sample_rows or sample_size(len(columns))
         fewest = max(wanted / (_RARE * len(design.arm_rows)), 4 * FEWEST_ROWS)
         rates = np.clip(fewest / np.maximum(design.arm_rows, 1), min(wanted / len(self), 1), 1)
 
@@ -83,7 +87,7 @@ class ExperimentInParts(Whole):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self._design.notes
+        return self._sample.notes
 
     @property
     def total_weight(self) -> float:

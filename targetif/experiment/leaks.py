@@ -54,7 +54,7 @@ class LeakError(ExperimentError):
         count = len(self.leaks)
         subject, they_were, them = (f"{count} columns look", "they were", "them")
         if count == 1:
-            subject, they_were, them = ("a column looks", "it was", "it")
+            subject, they_were, them = ("A column looks", "it was", "it")
         after = [f"If {they_were} measured after treatment, leave {them} out:", f"  {remedy('ignore')}"]
         if self.in_policy:
             after = [f"If {they_were} measured after treatment, take {them} out of the policy."]
@@ -66,6 +66,11 @@ class LeakError(ExperimentError):
             *after,
             f"If {they_were} measured before treatment, say so:",
             f"  {remedy('before')}",
+            *(
+                ["Some may go in one list and the rest in the other."]
+                if count > 1 and not self.in_policy
+                else []
+            ),
         ]
         return "\n".join(lines)
 

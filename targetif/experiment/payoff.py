@@ -128,7 +128,7 @@ class PriceColumn:
         known = ~np.isnan(values)
         if (unknown := needed & ~known).any():
             raise ExperimentError(
-                f"{self._option} column {self._name!r} is blank {records.origin.first(unknown)}."
+                f"{self._option} column `{self._name}` is blank {records.origin.first(unknown)}."
             )
         moments = []
         for action, share in enumerate(self._shares, 1):

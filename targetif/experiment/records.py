@@ -89,14 +89,14 @@ class Records:
             codes, names = groups(column)
             odd = next((code for code, text in enumerate(names) if number(text) is None), 0)
             raise ExperimentError(
-                f"{option} needs numbers or yes/no values, but column {name!r} holds {names[odd]!r} "
+                f"{option} needs numbers or yes/no values, but column `{name}` holds {names[odd]!r} "
                 f"{self.origin.first(codes == odd)}. Correct the cell, or pass it as --missing if it means "
                 "blank."
             )
         values = floats(column)
         if (huge := np.abs(values) > _LARGEST).any():
             raise ExperimentError(
-                f"{option} needs numbers no larger than {_LARGEST:g}, but column {name!r} is "
+                f"{option} needs numbers no larger than {_LARGEST:g}, but column `{name}` is "
                 f"{values[huge][0]:g} {self.origin.first(huge)}."
             )
         return values
@@ -106,8 +106,8 @@ class Records:
         blank = ((self.arm == BLANK) | np.isnan(self.outcome)) & ~other
         if not roles.drop_missing:
             fix = "Fill it in, or pass --drop-missing to leave such rows out."
-            self.origin.refuse(self.arm == BLANK, f"the treatment {roles.treatment!r} is blank", fix)
-            self.origin.refuse(blank, f"the outcome {roles.outcome!r} is blank", fix)
+            self.origin.refuse(self.arm == BLANK, f"The treatment `{roles.treatment}` is blank", fix)
+            self.origin.refuse(blank, f"The outcome `{roles.outcome}` is blank", fix)
         dropped = self.arm[blank]
         self.counts.update(other=int(other.sum()), blank=len(dropped))
         self.counts.update(blank_treated=int((dropped > 0).sum()), blank_control=int((dropped == 0).sum()))
@@ -122,7 +122,7 @@ class Records:
         column = self.table.column(name)
         if column.missing is not None:
             self.origin.refuse(
-                column.missing, f"{option} column {name!r} is blank", "Every row needs a value there."
+                column.missing, f"{option} column `{name}` is blank", "Every row needs a value there."
             )
         return column
 
@@ -131,7 +131,7 @@ class Records:
             return for_rows(np.ones(1), len(self))
         weights = self.numbers(name, "--weight")
         self.origin.refuse(
-            ~(weights > 0), f"--weight column {name!r} is blank, zero or negative", "Weights must be above 0."
+            ~(weights > 0), f"--weight column `{name}` is blank, zero or negative", "Weights must be above 0."
         )
         return weights
 
@@ -142,7 +142,7 @@ class Records:
         if (wrong := ~((propensity > 0) & (propensity < 1))).any():
             value = "blank" if np.isnan(first := propensity[wrong.argmax()]) else f"{first:g}"
             raise ExperimentError(
-                f"--propensity column {declared!r} is {value} {self.origin.first(wrong)}. "
+                f"--propensity column `{declared}` is {value} {self.origin.first(wrong)}. "
                 + POSSIBLE_PROPENSITY
             )
         return propensity

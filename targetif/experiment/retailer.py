@@ -53,9 +53,9 @@ def simulate_retailer(
 ) -> Retailer:
     """Simulate `rows` customers with `columns` columns of history, plus `mailed` and `sales`."""
     if not _FEWEST_COLUMNS <= columns <= _MOST_COLUMNS:
-        raise UsageError(f"the retailer has {_FEWEST_COLUMNS} to {_MOST_COLUMNS} columns, not {columns}")
+        raise UsageError(f"The retailer has {_FEWEST_COLUMNS} to {_MOST_COLUMNS} columns, not {columns}")
     if rows < 1 or seed < 0:
-        raise UsageError("the retailer needs at least one row, and a seed of 0 or more")
+        raise UsageError("The retailer needs at least one row, and a seed of 0 or more")
     random = np.random.default_rng(seed)
     loyalty = random.normal(size=rows)
     table = _history(random, loyalty, columns)

@@ -76,7 +76,7 @@ class Roles:
         self.prices = {option: self._price(amount, option) for option, amount in amounts.items()}
         if any(self.prices.values()) and not self.prices["--margin"]:
             raise ExperimentError(
-                "a cost needs --margin, the money that one unit of outcome is worth. "
+                "A cost needs --margin, the money that one unit of outcome is worth. "
                 "If the outcome is already profit before this cost, pass --margin 1."
             )
 
@@ -112,7 +112,7 @@ class Roles:
         except DataError as error:
             raise ExperimentError(f"{option}: {error}") from None
         if self._taken.get(name) in ("--treatment", "--outcome"):
-            raise ExperimentError(f"column {name!r} cannot be both {self._taken[name]} and {option}.")
+            raise ExperimentError(f"Column `{name}` cannot be both {self._taken[name]} and {option}.")
         if option != "--strata":  # Strata were fixed before treatment, so a sentence may use them.
             self._taken[name] = option
         return name

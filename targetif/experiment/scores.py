@@ -103,7 +103,7 @@ def score(
         return scores_from(experiment, None)
     folds = assign_folds(experiment, seed=seed) if folds is None else np.asarray(folds)
     if folds.shape != (len(experiment),) or len(np.unique(folds)) < 2:
-        raise UsageError(f"folds must label each of the {len(experiment):,} rows, with two labels or more")
+        raise UsageError(f"Folds must label each of the {len(experiment):,} rows, with two labels or more")
     models = OutcomeModels(experiment, folds, experiment.features if columns is None else columns)
     return replace(scores_from(experiment, models.out_of_fold), models=models)
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from targetif.experiment.experiment import Experiment
     from targetif.experiment.records import Records
 
-FEWEST_ROWS, _FEWEST_CLUSTERS, MOST_OFFERS = 30, 4, 8
+FEWEST_ROWS, _FEWEST_CLUSTERS = 30, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +58,13 @@ class Sizes(Additive):
         for units, fewest, *found in counts:
             if min(found) < fewest:
                 raise ExperimentError(
-                    f"there are {found[0]:,} treated and {found[1]:,} control {units}, "
+                    f"There are {found[0]:,} treated and {found[1]:,} control {units}, "
                     f"and each arm needs at least {fewest}. {fix}"
                 )
         span = sum(self.outcomes[offers], self.outcomes[0])
         if span.low == span.high:
             raise ExperimentError(
-                f"the outcome {outcome!r} is constant: it is {span.low:g} in all {treated + control:,} "
+                f"The outcome `{outcome}` is constant: it is {span.low:g} in all {treated + control:,} "
                 f"{what}, so there is no effect to measure."
             )
 

@@ -30,7 +30,7 @@ def require_both_sides(training: Whole, judging: Whole, holdout: float) -> None:
     control, *offered = judging.sizes.rows
     if min(control, treated := min(offered)) < 2:
         raise ExperimentError(
-            f"a holdout of {holdout:g} has {treated:,} treated and {control:,} control rows, "
+            f"A holdout of {holdout:g} has {treated:,} treated and {control:,} control rows, "
             "too few to judge a policy. Raise --holdout, or pass --holdout 0 to do without."
         )
 
@@ -48,7 +48,7 @@ def holdout_mask(experiment: Experiment, holdout: float, seed: int) -> Mask:
 def assign_folds(experiment: Experiment, count: int = 5, seed: int = 0) -> Rows:
     """A fold number, 0 to `count` - 1, for each row."""
     if count < 2:
-        raise UsageError(f"cross-fitting needs at least 2 folds, not {count}")
+        raise UsageError(f"Cross-fitting needs at least 2 folds, not {count}")
     if experiment.keys is not None:
         return (lots(experiment.keys, seed, Draw.FOLDS) * count).astype(np.intp)
     return _places(experiment, generator(seed, Draw.FOLDS)) % count

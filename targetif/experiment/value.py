@@ -74,7 +74,8 @@ class PolicyValue:
         ]
         verdict = f"The policy {', but '.join(findings)}."
         if self.too_few and not self.reliable:
-            verdict += f" One arm shows only {counted(self.events, 'response')}: too few to judge."
+            few = f"only {counted(self.events, 'response')}" if self.events else "no responses"
+            verdict += f" One arm shows {few}: too few to judge."
         return verdict
 
     def estimates(self) -> dict[str, Estimate]:
@@ -185,12 +186,12 @@ def gain_over(decisions: ArrayLike, others: ArrayLike, scores: Scores) -> Estima
 def _checked(decisions: ArrayLike, scores: Scores) -> NDArray[np.int8]:
     given, most = np.asarray(decisions), len(scores.actions) - 1
     if given.shape != (len(scores),):
-        raise UsageError(f"expected one decision for each of {len(scores):,} rows, not shape {given.shape}")
+        raise UsageError(f"Expected one decision for each of {len(scores):,} rows, not shape {given.shape}")
     chosen = np.full(len(given), -1, np.int8)
     for action in range(most + 1):
         chosen += (given == action) * np.int8(action + 1)
     if (chosen < 0).any():
-        raise UsageError(f"a decision must be true, false, or a number from 0 to {most}.")
+        raise UsageError(f"A decision must be true, false, or a number from 0 to {most}.")
     return chosen
 
 

@@ -28,7 +28,7 @@ _GROUPS = ("the rows", "the rows with a low propensity", "the rows with a high p
 def vet(design: Design, experiment: Whole) -> None:
     roles, table = design.roles, experiment.sample.table
     if roles.propensity is not None:
-        column = f" column {roles.propensity!r}" * isinstance(roles.propensity, str)
+        column = f" column `{roles.propensity}`" * isinstance(roles.propensity, str)
         _check_declared(experiment, f"--propensity{column}")
     barred = roles.unusable.union(roles.protected)
     design.features, notes = choose_features(table, roles.features, barred, roles.price_columns)

@@ -6,8 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from targetif.compiler.truth_tables import MOST_OFFERS
 from targetif.errors import ExperimentError
-from targetif.experiment.sizes import MOST_OFFERS, Sizes
+from targetif.experiment.sizes import Sizes
 from targetif.experiment.tallies import Tally
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class Whole(ABC):
             return
         if sample.offers > MOST_OFFERS:
             raise ExperimentError(
-                f"column {sample.treatment_name!r} has {sample.offers} arms besides the control, and a "
+                f"Column `{sample.treatment_name}` has {sample.offers} arms besides the control, and a "
                 f"policy can choose among at most {MOST_OFFERS}. Leave some out, or pool them with --treated."
             )
         if sample.strata is not None:

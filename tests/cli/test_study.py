@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from targetif.cli.study import NO_OPTIONS
+from targetif.cli.study import NO_OPTIONS, Study
 from targetif.experiment import Experiment
 from tests.experiment.worlds import simulate
 
@@ -61,6 +61,23 @@ def test_a_study_file_stands_for_its_flags_and_flags_win(cli, data, encoding):
     assert found["average_gain"]["estimate"] == pytest.approx(2 * found["average_effect"]["estimate"] - 0.5)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_study_file_pasted_from_word_means_what_was_typed(cli, data, encoding):
+    typed = STUDY + """treated = "O'Mail"\nignore = ['x1', "x2"]\nmissing = -999\nmargin = 2\n"""
+    expected = cli("check", data, "--study", study(data, typed), "--json")
+    pasted = (
+        "# <Spring> test{ it}s {final}\r\nTreatment~=~<arm>\r\nControl = <No~mail>\r\nOutcome = {y}\r\n"
+        "Treated = {O}Mail}~\r\n~\r\nIgnore = [{x1}, <x2>]\r\nMissing = ^999\r\nMargin = 2"
+    ).translate(str.maketrans("<>{}~^", "\u201c\u201d\u2018\u2019\u00a0\u2013"))
+    assert expected.status == 0
+    assert cli("check", data, "--study", study(data, pasted, encoding), "--json") == expected
+
+
+def test_typeset_marks_inside_a_plain_string_are_kept(data):
+    name = "\u201cbest\u201d \u2013 it\u2019s"
+    assert Study(study=study(data, f'outcome = "{name}"')).options() == {"outcome": name}
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -73,7 +90,10 @@ def test_a_study_file_stands_for_its_flags_and_flags_win(cli, data, encoding):
         (STUDY + 'goal = "less"', "maximize or minimize"),
         (STUDY + 'cap = "high"', "needs a number"),
         (STUDY + "drop_missing = true\ndrop-missing = false", "twice"),
-        ('treatment = "arm"', "pass --outcome COLUMN"),
+        (
+            'treatment = "arm"',
+            "Pass --outcome COLUMN, or a --study file that holds the same. The columns are `x0`",
+        ),
     ],
 )
 def test_a_bad_study_file_is_refused(cli, data, text, expected):

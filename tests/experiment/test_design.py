@@ -107,7 +107,7 @@ def test_missing_codes_are_blank_everywhere():
         ({"w": np.arange(ROWS) < 29}, {}, "29 treated and 371 control rows"),
         ({"w": np.ones(ROWS)}, {}, "needs a treated arm and a control arm"),
         ({"w": [None] * ROWS}, {}, "needs a treated arm and a control arm"),
-        ({"w": [None, *cycle(0, 1)[1:]]}, {}, "'w' is blank in row 1."),
+        ({"w": [None, *cycle(0, 1)[1:]]}, {}, "`w` is blank in row 1."),
         ({"y": np.full(ROWS, 3)}, {}, "constant: it is 3 in all 400 rows"),
         ({"y": [None] * ROWS}, {"drop_missing": True, "weight": "x"}, "0 treated and 0 control"),
         ({"y": ["1", "2", "lots", *["3"] * (ROWS - 3)]}, {}, "'lots' in row 3"),

@@ -42,7 +42,7 @@ def test_a_policy_that_reads_a_leak_or_a_role_is_refused():
             targetif.evaluate(targetif.parse("Target a customer if bought."), world.experiment(**options))
     vouched = world.experiment(ignore="bought", before="bought")
     assert 0 < targetif.evaluate(targetif.parse("Target a customer if bought."), vouched).share < 0.1
-    with pytest.raises(targetif.TargetifError, match="the policy reads y"):
+    with pytest.raises(targetif.TargetifError, match="The policy reads y"):
         targetif.evaluate(targetif.parse("Target a customer if Y is above 0."), world.experiment())
 
 

@@ -1,0 +1,70 @@
+"""A file's experiment in batches, so that memory does not grow with its rows."""
+
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from targetif.experiment.arrays import Mask, Words
+from targetif.experiment.experiment import Experiment
+from targetif.experiment.in_parts import ExperimentInParts, sample_size
+from targetif.experiment.parts import Part
+from targetif.experiment.roles import Roles
+from targetif.experiment.tallies import Tally, add
+from targetif.experiment.whole import Whole
+from targetif.grammar import walk
+from targetif.policy import Policy
+from targetif.progress import stage
+from targetif.runtime.batches import Batches, open_batches
+from targetif.runtime.table import Table
+
+
+def experiment_for(policy: Policy, table: Any, *, seed: int = 0, **options: Any) -> Whole:
+    """The `Experiment` to evaluate `policy` on. A file much larger than a sample of it stays on disk."""
+    batches = open_batches(table) if isinstance(table, str | PathLike) else table
+    if not isinstance(batches, Batches):
+        return Experiment(table, **options)
+    roles = Roles(batches.names, **options)
+    keep = roles.in_order([*roles.needed, *walk.columns(policy.document)])
+    experiment: Whole
+    if batches.estimated_rows > 2 * sample_size(len(keep)):
+        experiment = ExperimentInParts(FileParts(batches), seed=seed, keep=keep, **options)
+    else:
+        experiment = Experiment(batches, **options)
+    if batches is not table:
+        experiment.sample.notes = (*batches.notes, *experiment.sample.notes)
+    return experiment
+
+
+class FileParts:
+    """A row's key is its place in the file."""
+
+    def __init__(self, batches: Batches) -> None:
+        self._batches, self.names = batches, batches.names
+
+    def add_up(self, function: Callable[[Part], Tally], columns: Sequence[str], doing: str) -> Tally:
+        total: Any = None
+        with stage(doing, self._batches.estimated_rows) as advance:
+            for batch in self._batches.select(columns):
+                total = add(total, function(_part(batch)))
+                advance(len(batch))
+        return total  # type: ignore[no-any-return]
+
+    def gather(self, choose: Callable[[Part], Mask], columns: Sequence[str], doing: str) -> Part:
+        keys: list[Words] = []
+        with stage(doing, self._batches.estimated_rows) as advance:
+
+            def chosen(batch: Table, first_row: int) -> Mask:
+                rows = choose(_part(batch))
+                keys.append((first_row + np.flatnonzero(rows)).astype(np.uint64))
+                advance(len(batch))
+                return rows
+
+            table = self._batches.select(columns).gather(chosen)
+        return Part(table, np.concatenate(keys))
+
+
+def _part(batch: Table) -> Part:
+    start = batch.first_row
+    return Part(batch, np.arange(start, start + len(batch), dtype=np.uint64), start)

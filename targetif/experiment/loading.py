@@ -1,0 +1,51 @@
+"""Reading a file's experiment into memory: only the columns that it needs, and only if they will fit."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from targetif.errors import ExperimentError
+from targetif.experiment.roles import Roles
+from targetif.runtime.batches import Batches
+from targetif.runtime.table import Table
+
+# What a search holds at its peak. A table's columns stay in memory too, but only up to a point.
+_BYTES_A_ROW, _BYTES_A_CELL = 650, 3
+_BYTES_A_HELD_CELL, _MOST_HELD = 11, 1_500_000_000
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def load(batches: Batches, roles: Roles) -> Table:
+    """The table, in which a column that `roles` does not need is read only if something asks for it."""
+    rows, columns = batches.estimated_rows, len(roles.needed)
+    cells = rows * columns
+    need = rows * _BYTES_A_ROW + cells * _BYTES_A_CELL + min(cells * _BYTES_A_HELD_CELL, _MOST_HELD)
+    if need > (free := available_memory()):
+        raise ExperimentError(
+            f"About {rows:,} rows of {columns:,} columns need {need / 1e9:,.1f} GB of memory, and "
+            f"{free / 1e9:,.1f} GB is available. Name fewer columns with --features, or give find_policy a "
+            "Spark DataFrame. `evaluate` reads a file of any size in batches, as does "
+            "evaluate(policy, path, treatment=..., outcome=...) in Python."
+        )
+    return batches.read()
+
+
+def available_memory() -> int:
+    """The bytes that this process may still take, within the limits of its container or batch job."""
+    import psutil
+
+    used = psutil.Process().memory_info().rss
+    return max(min([psutil.virtual_memory().available, *(limit - used for limit in _limits())]), 0)
+
+
+def _limits() -> Iterator[int]:
+    """Those of the process's control group and of each group above it, in either of Linux's two layouts."""
+    with suppress(OSError):
+        for line in _OWN_GROUPS.read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if controllers in ("", "memory"):
+                group = PurePosixPath(name.lstrip("/"))
+                file = "memory.limit_in_bytes" if controllers else "memory.max"
+                for folder in (group, *group.parents):
+                    with suppress(OSError, ValueError):  # No limit is written as "max".
+                        yield int((_GROUPS / controllers / folder / file).read_text())
