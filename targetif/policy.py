@@ -7,6 +7,7 @@ from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from targetif.compiler.json_form import MAX_JSON_BYTES, from_json, is_json, to_json
 from targetif.compiler.lower import DecisionList, as_of_day, lower_policy
 from targetif.compiler.python import row_function, to_python
 from targetif.errors import UsageError
@@ -23,9 +24,6 @@ if TYPE_CHECKING:
     from targetif.analysis.findings import LintReport
     from targetif.compiler.tree import DecisionTree
     from targetif.runtime.apply import Applied
-
-# The JSON of a policy is longer than its English, to which the parser applies a limit of its own.
-_MAX_JSON_BYTES = 16_000_000
 
 
 class Policy:
@@ -165,8 +163,6 @@ class Policy:
 
     def to_json(self) -> str:
         """The versioned JSON form, which `parse` and `load` read back."""
-        from targetif.compiler.json_form import to_json
-
         return to_json(self.document)
 
     def save(self, path: PathLike) -> None:
@@ -178,13 +174,9 @@ def parse(text: str, source: str = "<policy>") -> Policy:
     """The policy that `text` states, in English or in the JSON form. Errors call it `source`."""
     if not isinstance(text, str):
         raise UsageError(f"parse takes a policy's text, not a {type(text).__name__}. For a file, use load.")
-    if text.lstrip().startswith("{"):
-        from targetif.compiler.json_form import from_json
-
-        return Policy(from_json(text, source))
-    return Policy(parse_policy(text, source))
+    return Policy((from_json if is_json(text) else parse_policy)(text, source))
 
 
 def load(path: PathLike) -> Policy:
     """The policy in a file, in English or in the JSON form."""
-    return parse(read_text(path, limit=_MAX_JSON_BYTES), str(path))
+    return parse(read_text(path, limit=MAX_JSON_BYTES), str(path))

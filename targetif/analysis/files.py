@@ -7,9 +7,11 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from targetif.compiler.json_form import MAX_JSON_BYTES, from_json, is_json
 from targetif.errors import FileError, PolicyError, UsageError
 from targetif.grammar.layout import format_text
 from targetif.grammar.parser import VOCABULARY_SUFFIX, parse_file_text
+from targetif.grammar.printer import print_document
 from targetif.grammar.source import MAX_BYTES
 from targetif.progress import stage
 from targetif.runtime.text import PathLike, read_text, write_text
@@ -76,7 +78,7 @@ def lint_files(
             return replace(after, fixed=tuple(found for found in report.findings if found.fixable))
         return report
 
-    return _each(paths, "Linting", lint)
+    return _each(paths, "Linting", lint, rewrites=fix)
 
 
 def format_files(paths: Paths, *, check: bool = False) -> Batch[Formatted]:
@@ -88,7 +90,7 @@ def format_files(paths: Paths, *, check: bool = False) -> Batch[Formatted]:
             write_text(path, formatted)
         return Formatted(path, formatted != text)
 
-    return _each(paths, "Formatting", lay_out)
+    return _each(paths, "Formatting", lay_out, rewrites=True)
 
 
 def run_example_files(paths: Paths, *, as_of: date | str | None = None) -> "Batch[ExampleReport]":
@@ -100,17 +102,26 @@ def run_example_files(paths: Paths, *, as_of: date | str | None = None) -> "Batc
     )
 
 
-def _each(paths: Paths, doing: str, work: Callable[[str, str], _R]) -> Batch[_R]:
+def _each(paths: Paths, doing: str, work: Callable[[str, str], _R], *, rewrites: bool = False) -> Batch[_R]:
     files = list(dict.fromkeys(_files([paths] if isinstance(paths, str | os.PathLike) else paths)))
     if not files:
         raise UsageError("Name a policy file, or a folder of them.")
     results, problems = [], []
     for path in _counted(files, doing):
         try:
-            results.append(work(path, read_text(path, limit=MAX_BYTES)))
+            results.append(work(path, _english(path, rewrites=rewrites)))
         except (FileError, PolicyError) as error:
             problems.append(str(error))
     return Batch(tuple(results), tuple(problems))
+
+
+def _english(path: str, *, rewrites: bool) -> str:
+    text = read_text(path, limit=MAX_JSON_BYTES if path.lower().endswith(".json") else MAX_BYTES)
+    if not is_json(text):
+        return text
+    if rewrites:
+        raise PolicyError(f"{path} is a compiled form. Rewrite its .policy file, and compile that again.")
+    return print_document(from_json(text, path))
 
 
 def _counted(files: list[str], doing: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ from targetif.analysis.findings import Finding, finding
 from targetif.compiler.kinds import Kind, fold, wanted_kind
 from targetif.grammar import walk
 from targetif.grammar.nodes import Call, Clause, Define, Document, Example, Phrase, Statement, Treat
-from targetif.grammar.scanner import scan
+from targetif.grammar.scanner import scan, unquote
 from targetif.grammar.source import Source
 
 CONVERSATIONAL_CLAUSES = 5
@@ -90,7 +90,7 @@ def is_named(column: str, patterns: str) -> bool:
 def invisible_characters(source: Source) -> Iterator[Finding]:
     # Between words it is a space, but it makes a quoted value or an action into another that looks the same.
     for piece in scan(source.text) if "\xa0" in source.text else ():
-        if piece.kind in ("text", "name") and "\xa0" in piece.text:
+        if piece.kind in ("text", "name") and "\xa0" in unquote(piece):
             at = piece.start + piece.text.index("\xa0")
             message = "This is a no-break space (U+00A0), which does not match an ordinary space."
             yield Finding("invisible-character", message, "Retype it.", source.span(at, at + 1))

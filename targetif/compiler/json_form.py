@@ -15,6 +15,8 @@ from targetif.grammar.printer import print_document
 from targetif.grammar.source import MAX_DEPTH
 
 FORMAT, VERSION = "targetif-policy", 1
+# The JSON of a policy is longer than its English, to which the parser applies a limit of its own.
+MAX_JSON_BYTES = 16_000_000
 
 # For each type of object: its node and the form of each field. `?` admits null; `*` and `+` make a list.
 _Shapes = dict[str, tuple[type, dict[str, str]]]
@@ -72,6 +74,10 @@ _VALUES: dict[type, str] = {Decimal: "number", str: "text", bool: "flag", date: 
 _DEEPEST = 4 * MAX_DEPTH
 
 
+def is_json(text: str) -> bool:
+    return re.match(r'\ufeff?\s*\{\s*["}]', text) is not None
+
+
 def to_json(document: nodes.Document) -> str:
     whole = {
         "format": FORMAT,
@@ -110,7 +116,7 @@ class _MisfitError(Exception):
 def from_json(text: str, source: str = "<policy>") -> nodes.Document:
     """The JSON form is accepted only if it is a policy that English can state, within every limit."""
     try:
-        whole = json.loads(text, object_pairs_hook=_without_repeats)
+        whole = json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_without_repeats)
         if not isinstance(whole, dict) or whole.get("format") != FORMAT:
             raise _MisfitError(f'it does not say "format": "{FORMAT}"')
         if whole.get("version") != VERSION or type(whole["version"]) is not int:

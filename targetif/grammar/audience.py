@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from targetif.grammar.scanner import Piece
+from targetif.grammar.scanner import QUOTES, Piece
 from targetif.grammar.source import Source
 
 _EVERYONE = {
@@ -58,7 +58,7 @@ def read_audience(pieces: list[Piece], at: int, source: Source) -> tuple[str, ob
         if piece.key in (_CONDITIONS if piece.start <= noun[-1].start else _EXCEPTIONS):
             problem = f"`{piece.text}` reads as a condition, but only what follows `if` is checked."
             raise source.error(piece, problem, f"Move it after `if`. {form}")
-        if piece.kind == "mark" and piece.key in "\"'`“”„‘":
+        if piece.kind == "mark" and piece.key in QUOTES:
             raise source.error(piece, "This quote is never closed.", f"Close it with {piece.text}.")
     return "AUDIENCE", (_written(noun), _written(offer) if offer else None), after
 

@@ -5,7 +5,7 @@ They are gathered before anything is parsed, because a sentence may use words th
 
 from typing import Literal, NamedTuple
 
-from targetif.grammar.scanner import Piece, keys, scan, unquote
+from targetif.grammar.scanner import QUOTES, Piece, keys, scan, unquote
 from targetif.grammar.source import Source
 from targetif.grammar.spelling import singular
 from targetif.grammar.wording import CLAUSE_ENDS, RESERVED, Trie, is_plain
@@ -96,7 +96,7 @@ def _checked(quotation: Piece, source: Source) -> tuple[str, ...]:
     if len(found) > _MAX_WORDS:
         problem = f"This wording passes the limit of {_MAX_WORDS} words."
         raise source.error(quotation, problem, "Shorten it, or close its quotes sooner.", "limit")
-    if any(piece.kind in ("text", "name", "comment") or piece.key in "\"'`“”„‘" for piece in pieces):
+    if any(piece.kind in ("text", "name", "comment") or piece.key in QUOTES for piece in pieces):
         problem = "These words are used without quotes, so they cannot hold a quote, a backtick or `#`."
     elif all(piece.kind == "mark" or piece.key in RESERVED for piece in pieces):
         problem = "These words need at least one that is not part of the language."

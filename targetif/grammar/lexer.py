@@ -71,10 +71,18 @@ class Lexer:
         if "NAME" in choices and (named := self._subject(at, phrases="PHRASE" in choices)):
             return named
         if piece.kind == "text":
-            return Token(self, "TEXT", unquote(piece), at, at + 1)
+            return self._text(at)
         if piece.kind == "numeral" and "NUMBER" in choices:
             return self._numeral(at, column)
         return self._keyword(at, choices)
+
+    def _text(self, at: int) -> Token:
+        piece = self.pieces[at]
+        if not piece.text[0].isascii() and piece.text[-2] == ",":
+            problem = "This comma could be part of the text, or of the sentence."
+            advice = "Move it after the closing quote. To keep it in the text, use straight quotes."
+            raise self.source.error(piece, problem, advice, "ambiguous")
+        return Token(self, "TEXT", unquote(piece), at, at + 1)
 
     def _keyword(self, at: int, choices: Container[str]) -> Token:
         for after, (terminal, value) in KEYWORDS.matches(self.keys, at):
@@ -113,8 +121,8 @@ class Lexer:
             piece = piece._replace(text=piece.text[:-1])
         value = read_numeral(piece, self.source)
         if not units:
-            units = [(word,) for word in CURRENCIES if word.isalpha()]
-        elif (sign := piece.text.lstrip("-+−")[0]) in CURRENCIES and CURRENCIES.get(units[0][0]) != sign:
+            units = [(word,) for word in CURRENCIES]
+        elif (sign := piece.key.lstrip("-+")[0]) in CURRENCIES and CURRENCIES.get(units[0][0]) != sign:
             problem = f"This amount is in {sign}, but {column} is in {' '.join(units[0])}."
             raise self.source.error(piece, problem, "Write the number in the column's own unit.")
         if not isinstance(value, Decimal):

@@ -9,13 +9,21 @@ from targetif.grammar.source import Source
 
 _BREAKS = "\n\r\x0b\x0c\x85\u2028\u2029"
 LINE_BREAK = re.compile(f"[{_BREAKS}]")
+QUOTES = "\"'`“”„‘’«»"
+
+# What a word processor puts in the place of a typed hyphen, apostrophe or space.
+_DASHES = "−–‐‑"
+_AS_TYPED = str.maketrans(dict.fromkeys(_DASHES, "-") | {"’": "'"})
+_TEXT_AS_TYPED = str.maketrans("’\xa0\u202f‑", "'  -")
 
 # A numeral takes in everything that clings to its digits, so that `1.2.3` or `10k` fails whole.
 _PIECE = re.compile(
     rf"""[\s\ufeff]*+(?:
       (?P<word>[^\W\d]\w*+(?:['’]\w*+)*+)
-    | (?P<numeral>[-+−]?[$€£]?[-−]?\.?\d(?:\w|[-.,/:](?=\d)|(?<=[eE])\+(?=\d))*+%?)
-    | (?P<text>"(?:[^"]|"")*+"|[“”„](?:[^“”„"]|””)*+[“”"]|'(?:[^']|'')*+'|‘[^‘’]*+’)
+    | (?P<numeral>[-+{_DASHES}]?[$€£]?[-{_DASHES}]?\.?\d(?:\w|[-.,/:{_DASHES}](?=\d)
+        |(?<=[eE])\+(?=\d))*+%?)
+    | (?P<text>"(?:[^"]|"")*+"|[“”„](?:[^“”„"]|””)*+[“”"]|'(?:[^']|'')*+'|‘(?:[^‘’]|’(?=\w))*+’
+        |«[^«»]*+»)
     | (?P<name>`(?:[^`]|``)*+`)
     | (?P<comment>\#[^{_BREAKS}]*+)
     | (?P<mark>[<>!=]=|<>|&&|\|\||\.\.\.|.)
@@ -49,7 +57,7 @@ def scan(text: str, *, comments: bool = False) -> list[Piece]:
             break
         if comments or kind != "comment":
             written = found[kind]
-            key = written.casefold().replace("’", "'")
+            key = written.lower() if written.isascii() else written.casefold().translate(_AS_TYPED)
             pieces.append(Piece(kind, key, written, found.start(kind), found.end()))
     last = pieces[-1].end if pieces else 0
     return [*pieces, Piece("end", "", "", last, last)]
@@ -60,10 +68,16 @@ def keys(words: str) -> tuple[str, ...]:
 
 
 def unquote(piece: Piece) -> str:
-    """The text between a piece's quotes. A line break, with the indentation around it, is one space."""
-    opening = piece.text[0]
+    """The text between a piece's quotes. A line break, with the indentation around it, is one space.
+
+    Whatever curled the quotes did the same inside them, where "O’Fallon" would match no "O'Fallon".
+    """
+    opening, text = piece.text[0], piece.text[1:-1]
     closing = "”" if opening in "“”„" else opening
-    lines = LINE_BREAK.split(piece.text[1:-1].replace(closing * 2, closing))
+    text = text.replace(closing * 2, closing)
+    if not opening.isascii():
+        text = (text.strip() if opening == "«" else text).translate(_TEXT_AS_TYPED)
+    lines = LINE_BREAK.split(text)
     if len(lines) == 1:
         return lines[0]
     return " ".join([lines[0].rstrip(), *filter(None, map(str.strip, lines[1:-1])), lines[-1].lstrip()])
@@ -77,22 +91,23 @@ def as_date(text: str) -> date | None:
 
 
 def _as_number(text: str) -> Decimal | None:
-    found = _NUMBER.fullmatch(text.replace("−", "-"))
+    found = _NUMBER.fullmatch(text)
     if found is None or (found[1] and found[2]):
         return None
     return Decimal(found[1] + found[2] + found[3].replace(",", "") + (found[4] or ""))
 
 
 def read_numeral(piece: Piece, source: Source) -> Decimal | date:
-    number = _as_number(piece.text)
+    text = piece.text.translate(_AS_TYPED)
+    number = _as_number(text)
     if number is not None:
         if len(format(number, "f")) > _MAX_DIGITS:
             problem = f"This number passes the limit of {_MAX_DIGITS} digits."
             raise source.error(piece, problem, "Write a shorter number.", "limit")
         return number
-    day = as_date(piece.text)
+    day = as_date(text)
     if day is None:
-        raise source.error(piece, *_misspelling(piece.text[:_MAX_DIGITS]))
+        raise source.error(piece, *_misspelling(text[:_MAX_DIGITS]))
     return day
 
 

@@ -16,7 +16,7 @@ _WORDINGS: dict[tuple[str, object], str] = {
     ("RECIPIENT", "the rest"): "to everyone else|to the rest",
     ("RECIPIENT", "a customer"): "to a customer|to the customer|to customers|to her|to him|to them",
     ("HOLE", None): "...|…",
-    ("_IF", None): "if",
+    ("_IF", None): "if|if :",
     ("NEVER", None): "never target|do not target|don't target|never send|do not send|don't send",
     ("DEFINE", None): "define",
     ("_AS", None): "as",
@@ -144,5 +144,5 @@ def extends_clause(phrase: Sequence[str]) -> bool:
     rest = [*phrase[phrase[0] == "is" :], ""]
     start = next((end for end, (name, _) in KEYWORDS.matches(rest, 0) if name in TESTS), 0)
     value, *more = rest[start:]
-    is_value = value in VALUE_WORDS or value.lstrip("-+−$€£.")[:1].isdigit()
+    is_value = value in VALUE_WORDS or value.lstrip("-+$€£.")[:1].isdigit()
     return is_value and (more[0] in CLAUSE_ENDS or more[0] in wordings("DAYS")) and len(more) <= 3

@@ -1,0 +1,61 @@
+"""Where the parser stopped, and what it could have taken there."""
+
+from targetif.grammar.lexer import Lexer, Token
+from targetif.grammar.spelling import visible
+from targetif.grammar.wording import CLAUSE_ENDS
+
+Hint = tuple[str, str] | None
+
+CLAUSES = '`spend is above 10`, `city is "Chicago"`, `newbie is true` or `age is missing`'
+# What to say is expected, by the first of these terminals that the parser accepts.
+EXPECTED = {
+    "TARGET": "a statement: `Target`, `Send`, `Never target`, `Define`, `Call`, `Treat` or `Example:`",
+    "NOTHING": 'an action in quotes, as in `send "Catalog"`, or `send nothing`',
+    "RECIPIENT": '`if`, as in `Send "Catalog" if CONDITION.`, or `to everyone`',
+    "PHRASE": f"a clause, such as {CLAUSES}",
+    "NAME": "the name of a column",
+    "MISSING": 'a test, such as `above 10`, `between 1 and 5`, `"Web"`, `before 2024-01-31` or `missing`',
+    "DATE": 'a value, such as `10`, `"Web"` or `2024-01-31`',
+    "NUMBER": "a number of days, as in `is within the last 30 days`",
+    "DAYS": "`days` or `weeks`, as in `is within the last 90 days`; months and years vary in length",
+    "TEXT": 'words in quotes, as in `Define "lives in Chicago" as ...` or `Call xmas "Christmas items"`',
+    "_AS": '`as`, as in `Define "lives in Chicago" as city is "Chicago".`',
+    "_AS_MISSING": "`as missing`, as in `Treat -999 as missing in age.`",
+    "VERDICT": 'a comma, `: target.`, `: do not target.` or `: send "ACTION".`',
+    "_NOR": "`nor`, as in `neither A nor B`",
+    "IS": f"`is`, as in {CLAUSES}",
+    "CLOSE": "`and`, `or` or a closing parenthesis",
+    "STOP": "`and`, `or` or a full stop",
+    "$END": "`and`, `or` or the end of the condition",
+    "OR": "`or`, as in `either A or B but not both`; put a longer side in parentheses",
+    "_IF": "`if`",
+    "ALSO": "`and`, as in `is between 1 and 5`",
+}
+
+
+class Failure:
+    def __init__(self, lexer: Lexer, tokens: list[Token], token: Token, accepted: set[str]) -> None:
+        self.lexer, self.tokens, self.token, self.accepted = lexer, tokens, token, accepted
+        self.piece = lexer.pieces[token.first]
+        self.key = self.piece.key
+        self.before = tokens[-1].type if tokens else ""
+        self.name = next((earlier for earlier in reversed(tokens) if earlier.type == "NAME"), None)
+        self.column = self.name.text if self.name else "spend"
+
+    def rest(self, at: int) -> int:
+        """The piece at which the clause that holds piece `at` ends."""
+        while self.lexer.keys[at] not in CLAUSE_ENDS:
+            at += 1
+        return at
+
+    def words(self, first: int, after: int) -> str:
+        pieces = self.lexer.pieces
+        return self.lexer.source.words(pieces[first].start, pieces[max(first, after - 1)].end)[:80]
+
+
+def unexpected(failure: Failure) -> tuple[str, str]:
+    wanted = next((words for name, words in EXPECTED.items() if name in failure.accepted), "something else")
+    shown = failure.token.text[:40]
+    if failure.piece.kind == "end":
+        return "The text ends too soon.", f"Write {wanted}."
+    return f"`{visible(shown)}` cannot go here.", f"Write {wanted}."
