@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date
+from decimal import Decimal
 
+from targetif.analysis.codes import likely_code
 from targetif.analysis.findings import Finding, finding, quote
 from targetif.analysis.wording_rules import is_named, written_clauses
 from targetif.compiler.kinds import find_column, fold, nearest
@@ -11,6 +13,7 @@ from targetif.errors import DataError, UsageError
 from targetif.grammar import walk
 from targetif.grammar.nodes import (
     Clause,
+    Compare,
     Condition,
     Document,
     Missing,
@@ -22,6 +25,7 @@ from targetif.grammar.nodes import (
 )
 from targetif.grammar.spelling import print_name
 from targetif.runtime.mask import formula_mask
+from targetif.runtime.row import condition_holds
 from targetif.runtime.safeguards import Safeguards
 from targetif.runtime.table import Table
 from targetif.words import counted
@@ -51,7 +55,7 @@ def data_findings(
         if len(table) and not matches and not isinstance(clause, Missing) and clause.span not in explained:
             message = f"{quote(clause, document)} is true of no row in the data."
             found.append(finding("matches-no-row", clause, message, "Check the value and its unit."))
-    return [*found, *values, *_blanks(document, list(usable), table)]
+    return [*found, *values, *_codes(document, list(usable), table), *_blanks(document, list(usable), table)]
 
 
 def _refuse_unknown_protected(protected: Sequence[str], table: Table) -> None:
@@ -97,6 +101,21 @@ def _values(document: Document, clauses: list[Clause], table: Table) -> Iterator
         except DataError as error:
             message = str(error).rpartition(" Correct the spelling")[0] or str(error)
             yield finding("misspelled-value", clause, message, "Correct the spelling: `apply` stops on this.")
+
+
+def _codes(document: Document, clauses: list[Clause], table: Table) -> Iterator[Finding]:
+    """The first clause on each column that would answer differently if its likely code were a blank."""
+    lowering, reported = Lowering.of(document), set()
+    for clause in clauses:
+        column, test = clause.column, walk.when_filled(clause)
+        if fold(column) in reported or (code := likely_code(table.read(lowering.read(clause)))) is None:
+            continue
+        answers = {condition_holds(clause, {column: cell}) for cell in (code, None)}
+        if len(answers) > 1 and test != Compare(column, "=", Decimal(code)):
+            reported.add(fold(column))
+            message = f"`{column}` holds {code}, which looks like a code for a blank but counts as a number."
+            advice = f"If it is one, add `Treat {code} as missing in {print_name(column)}.`"
+            yield finding("undeclared-code", clause, message, advice)
 
 
 def _blanks(document: Document, clauses: list[Clause], table: Table) -> Iterator[Finding]:

@@ -34,6 +34,7 @@ RULES: dict[str, Severity] = {
     "misspelled-value": "error",
     "unknown-value": "warning",
     "matches-no-row": "warning",
+    "undeclared-code": "warning",
     "unstated-blanks": "warning",
     "unstated-never-blanks": "error",
 }

@@ -1,5 +1,6 @@
 """`targetif fmt`"""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -9,7 +10,7 @@ from targetif.report.console import say_json
 from targetif.report.review import show_formatting, status
 
 
-def run(*paths: Annotated[str, Parameter(required=True)], check: bool = False, json: bool = False) -> int:
+def run(*paths: Annotated[Path, Parameter(required=True)], check: bool = False, json: bool = False) -> int:
     """Rewrite policies in the canonical wording and layout. Comments stay, and the meaning cannot change.
 
     Example: targetif fmt policies/ --check

@@ -12,7 +12,7 @@ from targetif.report.review import show_lint, status
 
 
 def run(
-    *paths: Annotated[str, Parameter(required=True)],
+    *paths: Annotated[Path, Parameter(required=True)],
     data: Path | None = None,
     protected: list[str] | None = None,
     as_of: str | None = None,

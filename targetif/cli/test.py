@@ -1,5 +1,6 @@
 """`targetif test`"""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -10,7 +11,7 @@ from targetif.report.review import status
 
 
 def run(
-    *paths: Annotated[str, Parameter(required=True)], as_of: str | None = None, json: bool = False
+    *paths: Annotated[Path, Parameter(required=True)], as_of: str | None = None, json: bool = False
 ) -> int:
     """Run the Example statements in policies. Exit status 1 if one fails.
 

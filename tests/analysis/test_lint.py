@@ -9,7 +9,8 @@ from targetif.errors import UsageError
 from tests.conftest import ROOT
 
 DATA = {
-    "spend": [5.0, 20.0, None, -999.0],
+    "spend": [5.0, 20.0, None, -3.0],
+    "years": [3, -999, 0, 8],
     "visits": [1, 2, 3, 4],
     "zone": ["Suburban", "Urban", "Rural", "Urban"],
     "opted_out": ["yes", None, "no", "no"],
@@ -82,6 +83,8 @@ FIRES_WITH_DATA = [
     ("misspelled-value", target('zone is "Surburban"')),
     ("unknown-value", target('zone is one of "Urban", "Coast"')),
     ("matches-no-row", target("visits > 4")),
+    ("undeclared-code", target("years is at most 5")),
+    ("undeclared-code", target("years is missing or above 5")),
     ("unstated-blanks", target("spend > 5")),
     ("unstated-blanks", target("visits > 1", "Treat 4 as missing.")),
     ("unstated-blanks", 'Send "A" if spend > 5; otherwise send "B".'),
@@ -139,6 +142,9 @@ def test_must_not_fire(text):
     [
         target('VISITS > 1 and zone is " urban"'),
         target("spend is missing or above 5"),
+        target("years is above 5"),
+        target("years is not -999"),
+        target("years is missing or at most 5", "Treat -999 as missing."),
         target("spend > 5 and spend is not missing"),
         target("visits is missing or visits > 1"),
         target("visits > 1", "Never target anyone if opted_out is missing or true."),
