@@ -5,17 +5,14 @@ clauses, negated or not, with repeats allowed. Two sentences count once if they 
 """
 
 import math
-import operator
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
 from targetif.compiler.tree import MAX_LEAVES, asked_first, depth_of, grow, tree_size
+from targetif.compiler.truth_tables import MOST_CLAUSES, OPERATORS, Operator, functions, uses_every_clause
 from targetif.errors import UsageError
 from targetif.grammar import nodes
-
-OPERATORS = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
-LONGEST_COUNTED = 5
 
 
 class ClassSize(NamedTuple):
@@ -44,38 +41,21 @@ def class_size(candidates: int, clauses: int, operators: Iterable[str] = OPERATO
     names = frozenset(operators)
     if candidates < 1 or clauses < 1 or not names <= OPERATORS.keys():
         raise UsageError("A class needs at least one candidate and one clause, joined by and, or or xor.")
-    if clauses <= LONGEST_COUNTED:
-        counts = enumerate(_functions_by_support(clauses, names))
+    if clauses <= MOST_CLAUSES:
+        counts = enumerate(_functions_by_support(clauses, tuple(name for name in OPERATORS if name in names)))
         return ClassSize(sum(math.comb(candidates, used) * count for used, count in counts), True)
     bound = 2 * candidates * (5 * candidates) ** (clauses - 1)
-    return ClassSize(
-        min(bound, 2**2**candidates) if candidates < bound.bit_length().bit_length() else bound, False
-    )
+    # The count of all functions is only worked out where it could be the less.
+    is_few = candidates < bound.bit_length().bit_length()
+    return ClassSize(min(bound, 2**2**candidates) if is_few else bound, False)
 
 
 @cache
-def _functions_by_support(clauses: int, operators: frozenset[str]) -> tuple[int, ...]:
-    """b_0 to b_l, by listing truth tables over up to l clauses and inverting the sum that gives N."""
-    counts: list[int] = []
-    for used in range(clauses + 1):
-        tables = _truth_tables(max(used, 1), clauses, operators)
-        total = len(tables) if used else len(tables & {0b00, 0b11})
-        counts.append(total - sum(math.comb(used, fewer) * count for fewer, count in enumerate(counts)))
-    return tuple(counts)
-
-
-def _truth_tables(candidates: int, clauses: int, operators: frozenset[str]) -> set[int]:
-    points = range(2**candidates)
-    literals = [
-        sum(1 << point for point in points if point >> clause & 1 == side)
-        for clause in range(candidates)
-        for side in (0, 1)
-    ]
-    joins = [OPERATORS[name] for name in operators]
-    tables = set(literals)
-    for _ in range(clauses - 1):
-        tables |= {join(table, literal) for table in tables for literal in literals for join in joins}
-    return tables
+def _functions_by_support(clauses: int, operators: tuple[Operator, ...]) -> tuple[int, ...]:
+    """b_0 to b_l. From a clause and its negation, `and` makes no one, `or` everyone, and `xor` either."""
+    constants = 0 if clauses == 1 else 2 if "xor" in operators else len(operators)
+    tables = ((functions(size, clauses, operators).tables, size) for size in range(1, clauses + 1))
+    return constants, *(int(uses_every_clause(every[:, None], size).sum()) for every, size in tables)
 
 
 def vc_bounds(candidates: int, clauses: int, operators: Iterable[str] = OPERATORS) -> VCBounds:

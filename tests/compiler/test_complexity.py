@@ -95,7 +95,7 @@ def test_the_known_counts():
     assert vc_bounds(450, 3) == (21, 30)
 
 
-@pytest.mark.parametrize("operators", [("and",), ("xor",), ("and", "or"), ("or", "xor")])
+@pytest.mark.parametrize("operators", [(), ("and",), ("xor",), ("and", "or"), ("or", "xor")])
 def test_fewer_connectives(operators):
     labels = on_cube(4, 3, operators)
     assert class_size(4, 3, operators) == (len(labels), True)
@@ -111,8 +111,26 @@ def test_long_sentences_get_an_upper_bound():
         class_size(k, n).sentences <= 2 * k * (5 * k) ** (n - 1) for k in (1, 7, 450) for n in range(1, 8)
     )
     assert all(low <= high for k in (1, 2, 9, 450) for n in (1, 5, 1000) for low, high in [vc_bounds(k, n)])
+
+
+@pytest.mark.parametrize(
+    ("measure", "arguments"),
+    [
+        (class_size, (0, 3)),
+        (class_size, (3, 0)),
+        (class_size, (3, 3, ["nand"])),
+        (threshold_vc_bounds, (0, 3)),
+        (threshold_vc_bounds, (1, 0)),
+    ],
+)
+def test_an_empty_or_unknown_class_is_refused(measure, arguments):
     with pytest.raises(UsageError):
-        class_size(0, 3)
+        measure(*arguments)
+
+
+def test_the_bounds_worked_out_by_hand():
+    assert vc_bounds(16, 3, ()) == vc_bounds(16, 1) == (4, 5)
+    assert threshold_vc_bounds(2, 4) == (5, 42)  # 8 log2(40) is 42.6.
 
 
 def test_majority_of_three_is_no_sentence_and_a_choice_needs_four_clauses():
