@@ -79,11 +79,23 @@ def execute(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         complain("Stopped.")
         return _INTERRUPTED
-    except BrokenPipeError:
-        # Python flushes standard output again at exit, which would print a second error.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _CLOSED_PIPE
+    except OSError as error:
+        return _output_failed(error)
+    except SystemExit as stop:
+        # Rich answers a closed pipe with status 1, which here means a finding.
+        if isinstance(stop.__context__, BrokenPipeError):
+            return _output_failed(stop.__context__)
+        raise
     return status
+
+
+def _output_failed(error: OSError) -> int:
+    # Python flushes standard output again at exit, which would print a second error.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if isinstance(error, BrokenPipeError):
+        return _CLOSED_PIPE
+    complain(f"error: Cannot write {error.filename or 'the output'}: {error.strerror or error}.")
+    return _BAD_INPUT
 
 
 def main() -> NoReturn:
