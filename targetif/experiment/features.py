@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import TypeAlias
 
 import numpy as np
 
+from targetif.analysis.codes import likely_code
 from targetif.compiler.kinds import Kind
 from targetif.errors import DataError, ExperimentError
 from targetif.experiment.cells import as_list, known_values
@@ -56,11 +57,11 @@ def choose_features(
     named = {pattern.casefold() for pattern in patterns(wanted, table)}
     kept, left_out = [], defaultdict(list)
     names = sorted(match(wanted, table, "--features") if named else table.names)
-    strays, coded = [], list[tuple[str, str]]()
+    strays, codes = [], {}
     for name in (name for name in names if name not in barred):
         column = table.column(name)
         strays.append(table.stray_text(name))
-        coded += _codes(column)
+        codes[name] = likely_code(column)
         reason = _uninformative(column)
         if reason is None and not (trust_names and name.casefold() in named):
             reason = "a margin or cost" if name in prices else _identifying(column)
@@ -69,26 +70,19 @@ def choose_features(
         else:
             left_out[reason].append(name)
     notes = [f"Left out as {reason}: {listed(names)}." for reason, names in left_out.items()]
-    return tuple(kept), [*notes, *filter(None, strays), *_code_notes(coded)]
+    return tuple(kept), [*notes, *filter(None, strays), *_code_notes(codes)]
 
 
 def undeclared_codes(columns: Iterable[Column]) -> list[str]:
     """Notes on numbers that probably mean blank: -999 and its kin."""
-    return _code_notes(found for column in columns for found in _codes(column))
+    return _code_notes({column.name: likely_code(column) for column in columns})
 
 
-def _codes(column: Column) -> Iterator[tuple[str, str]]:
-    if column.kind is Kind.NUMBER:
-        values = known_values(column)
-        lowest = float(values.min(initial=0))
-        if lowest in (-99, -999, -9999) and not ((values > lowest) & (values < lowest / 2)).any():
-            yield f"{lowest:g}", column.name
-
-
-def _code_notes(coded: Iterable[tuple[str, str]]) -> list[str]:
+def _code_notes(codes: dict[str, int | None]) -> list[str]:
     found = defaultdict(list)
-    for code, name in coded:
-        found[code].append(name)
+    for name, code in codes.items():
+        if code is not None:
+            found[code].append(name)
     return [
         f"{code} may stand for a blank among the numbers of {listed(names)}. If so, pass --missing {code}."
         for code, names in found.items()

@@ -6,7 +6,7 @@ that value and the size of the move, because the chance is far easier to learn t
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import TYPE_CHECKING, Any
@@ -77,9 +77,19 @@ class _Sample:
 
 
 class _Regression:
-    """One fit that the arms share, then a correction for each arm where the data call for one."""
+    """One fit that the arms share, then a correction for each arm where the data call for one.
 
-    def __init__(self, sample: _Sample, target: Floats, *, logistic: bool) -> None:
+    `mean` is that of the fitted values, once `undo` has brought them back to the outcome's scale.
+    """
+
+    def __init__(
+        self,
+        sample: _Sample,
+        target: Floats,
+        *,
+        logistic: bool,
+        undo: Callable[[Floats], Floats] = np.positive,
+    ) -> None:
         arms, count = sample.action, sample.actions
         overall = (target.sum() + 0.5) / (len(target) + 1) if logistic else target.mean()
         prior_rows = 2 / min(overall, 1 - overall) if logistic else 10
@@ -97,12 +107,13 @@ class _Regression:
         def fit(codes: Codes, target: Floats, start: Floats) -> tuple[Boosted, Floats]:
             return boost(codes, sample.layout, target, start, logistic=logistic, design_effect=design_effect)
 
-        self._shared, self.fitted = fit(sample.codes, target, self._starts[arms])
+        self._shared, fitted = fit(sample.codes, target, self._starts[arms])
         self._own = []
         for arm in range(count):
             rows = np.flatnonzero(arms == arm)
-            own, self.fitted[rows] = fit(sample.codes.take(rows, axis=0), target[rows], self.fitted[rows])
+            own, fitted[rows] = fit(sample.codes.take(rows, axis=0), target[rows], fitted[rows])
             self._own.append(own)
+        self.mean = float(undo(fitted).mean())
 
     def predict(self, codes: Codes) -> Floats:
         own = np.stack([model.predict(codes) for model in self._own])
@@ -121,7 +132,7 @@ class _FoldModel:
             low, high = np.quantile(moves, [0.005, 0.995])
             self._scale = float(high - low) or 1.0
             self._size = _Regression(sample, np.clip(moves, low, high) / self._scale, logistic=False)
-            self._offset = float(moves.mean() - self._scale * self._size.fitted.mean())
+            self._offset = float(moves.mean() - self._scale * self._size.mean)
             return
         self._chance = _Regression(sample, (moves != 0).astype(np.float64), logistic=True)
         movers = np.flatnonzero(moves)
@@ -131,8 +142,8 @@ class _FoldModel:
             # Logarithms, with the extremes pulled in, keep a few big spenders from shaping the fit.
             logs = np.log(np.abs(sizes))
             logs = np.clip(logs, *np.quantile(logs, [0.03, 0.97]))
-            self._size = _Regression(sample.take(movers), logs, logistic=False)
-            self._scale /= float(np.exp(self._size.fitted).mean())
+            self._size = _Regression(sample.take(movers), logs, logistic=False, undo=np.exp)
+            self._scale /= self._size.mean
 
     def predict(self, codes: Codes) -> tuple[Floats, Floats]:
         ones = np.ones((self._actions, len(codes)))

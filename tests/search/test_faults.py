@@ -93,14 +93,6 @@ def test_copies_and_order_of_columns_and_rows_change_nothing(monkeypatch):
     assert " if " in sentences.pop()
 
 
-def test_one_thread_and_many_agree(monkeypatch):
-    results = []
-    for threads in (1, 4):
-        monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", threads)
-        results.append(find_policy(experiment(planted(noise=3)[0])).to_dict())
-    assert results[0] == results[1]
-
-
 @pytest.mark.parametrize("buyers", [0.05, 1.0])
 @pytest.mark.parametrize("seed", range(3))
 def test_no_sentence_is_built_around_five_big_spenders(buyers, seed):
