@@ -1,6 +1,7 @@
 """Which values of the treatment column are the control, and which the treated arms."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from targetif.errors import ExperimentError
 from targetif.experiment.arrays import Rows
 from targetif.experiment.cells import number
 from targetif.experiment.levels import Levels
+from targetif.experiment.sizes import FEWEST_ROWS
+from targetif.experiment.tallies import Span
 from targetif.runtime.table import Column
-from targetif.words import listed
+from targetif.words import counted, listed
 
 BLANK, LEFT_OUT = -1, -2
 
@@ -19,13 +22,26 @@ _FLAG_WORDS = dict.fromkeys(("true", "yes", "y"), 1.0) | dict.fromkeys(("false",
 
 
 class Arms:
-    """`names` has the control first. `offers` is how many treatments a policy chooses among."""
+    """`names` has the control first. `offers` is how many treatments a policy chooses among.
 
-    def __init__(self, levels: Levels, control: object, treated: Sequence[object]) -> None:
+    `rare` has the rows of each very rare value. That is probably a typing error, so `strays` points to it.
+    """
+
+    def __init__(
+        self, levels: Levels, rare: Mapping[Any, Span], control: object, treated: Sequence[object]
+    ) -> None:
         refuse_too_many(levels)
         names, column = [levels.name(code) for code in range(len(levels))], levels.column
-        sizes = [f'"{name}" ({rows:,.0f} rows)' for name, rows in zip(names, levels.sums[0], strict=False)]
+        sizes = [
+            f'"{name}" ({counted(int(rows), "row")})'
+            for name, rows in zip(names, levels.sums[0], strict=False)
+        ]
         present = listed(sizes or ["blanks"])
+        self.strays = "".join(
+            f' "{name}" is in only {counted(int(rows), "row")}, starting at row {rare[key].low:,.0f}.'
+            for name, key, rows in zip(names, levels.keys, levels.sums[0], strict=False)
+            if len(names) > 2 and key in rare and rows < FEWEST_ROWS
+        )
         if len(names) < 2:
             raise ExperimentError(
                 f"Column `{column}` holds only {present}. An experiment needs a treated arm and a control "
@@ -42,7 +58,7 @@ class Arms:
 
         if control is None and set(keys) != {0.0, 1.0}:
             raise ExperimentError(
-                f"Pass --control to name the untreated arm: column `{column}` holds {present}."
+                f"Pass --control to name the untreated arm: column `{column}` holds {present}.{self.strays}"
             )
         first = find(0 if control is None else control, "--control")
         others = sorted({find(value, "--treated") for value in treated} or set(range(len(names))) - {first})
@@ -56,6 +72,14 @@ class Arms:
     def read(self, column: Column) -> Rows:
         """Each row's place in `names`, or `BLANK` or `LEFT_OUT`."""
         return self._arms[self._levels.codes(column)]
+
+
+def rare_values(levels: Levels, column: Column, first_row: int) -> dict[Any, Span]:
+    """The rows, counted from 1, between which each value lies that is rare in this part."""
+    rare = np.flatnonzero(levels.sums[0, :-1] < FEWEST_ROWS)
+    return {
+        levels.keys[it]: Span.of(first_row + 1.0 + np.flatnonzero(levels.codes(column) == it)) for it in rare
+    }
 
 
 def refuse_too_many(levels: Levels, so_far: bool = False) -> None:

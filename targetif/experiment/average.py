@@ -15,8 +15,8 @@ def average_gain(experiment: Whole) -> Estimate:
 
     Nothing is chosen or modelled, so it holds on all rows.
     """
-    by_stratum = experiment.sample.strata is not None and experiment.sample.clusters is None
-    count = experiment.sample.stratum_count if by_stratum else 1
+    strata = experiment.sample.design.strata if experiment.sample.clusters is None else None
+    count, by_stratum = 1 if strata is None else len(strata), strata is not None
 
     def totals(part: Experiment) -> Floats:
         part = part.as_one_offer()

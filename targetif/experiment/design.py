@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from targetif.errors import ExperimentError
 from targetif.experiment.adjustment import Adjustment
-from targetif.experiment.arms import Arms, refuse_too_many
+from targetif.experiment.arms import Arms, rare_values, refuse_too_many
 from targetif.experiment.arrays import Floats
 from targetif.experiment.chances import Chances
 from targetif.experiment.levels import Levels, LevelTally
@@ -20,7 +20,7 @@ from targetif.experiment.payoff import Prices
 from targetif.experiment.records import Records
 from targetif.experiment.roles import Roles
 from targetif.experiment.sizes import Sizes
-from targetif.experiment.tallies import Additive, Tally, sums_by
+from targetif.experiment.tallies import Additive, Span, Tally, sums_by
 from targetif.words import counted, listed
 
 
@@ -46,10 +46,10 @@ class Design:
     def __init__(self, roles: Roles, add_up: AddUp) -> None:
         self.roles = roles
         names = [roles.treatment, *filter(None, [roles.strata])]
-        levels = add_up(self._levels, roles.in_order(names), "Finding the arms")
-        if not levels:
+        if not (found := add_up(self._levels, roles.in_order(names), "Finding the arms")):
             raise ExperimentError("The table has 0 rows.")
-        self.arms = Arms(levels[0].levels(), roles.control, roles.treated)
+        levels, rare = found
+        self.arms = Arms(levels[0].levels(), rare, roles.control, roles.treated)
         self.strata = None if roles.strata is None else levels[1].levels()
 
         census = add_up(self._census, roles.columns, "Counting the rows")
@@ -63,6 +63,7 @@ class Design:
         self.mean_weight = sizes.weight / float(rows.sum())
         self.sizes = replace(sizes, weight=float(rows.sum()))
         self._weighted = Chances.observed(weights)
+        self.offers_in_every_stratum = self.strata is None or bool(rows.all())
         self._drawn = None if roles.weight is None else Chances.observed(rows)
         self.notes = self._notes(census.counts)
 
@@ -94,15 +95,16 @@ class Design:
             return self.adjustment(records.table, chances), None
         return chances, self._drawn and self._drawn.spread(records.strata, len(records))
 
-    def _levels(self, part: Part) -> list[LevelTally] | None:
+    def _levels(self, part: Part) -> tuple[list[LevelTally], dict[Any, Span]] | None:
         if part.table.xp is not np:
             raise ExperimentError("An experiment's columns must be in main memory, such as NumPy arrays.")
         if not len(table := part.table.without(self.roles.missing)):
             return None
         names = filter(None, (self.roles.treatment, self.roles.strata))
         tallies = [LevelTally.of(table.column(name)) for name in names]
-        refuse_too_many(tallies[0].levels(), so_far=part.keys is not None)
-        return tallies
+        refuse_too_many(arms := tallies[0].levels(), so_far=part.keys is not None)
+        column = table.column(self.roles.treatment)
+        return tallies, {} if part.first_row is None else rare_values(arms, column, part.first_row)
 
     def _census(self, part: Part) -> _Census:
         records, arms = self.records(part), len(self.arms.names)

@@ -16,7 +16,7 @@ from targetif.experiment.batched import experiment_for
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.leaks import LeakError, find_leaks
 from targetif.experiment.protected import GroupRate, Groups, GroupTally
-from targetif.experiment.scores import METHOD_NAMES, Method, Scorer, Scores, score
+from targetif.experiment.scores import METHOD_NAMES, Method, Scorer, Scores, require_scorable, score
 from targetif.experiment.value import PolicyValue, ValueTally
 from targetif.experiment.whole import Whole
 from targetif.grammar.nodes import Clause, Document, MissingOr, Send, WithinLast
@@ -79,6 +79,7 @@ def _evaluate(policy: Policy, experiment: Whole, scores: Method, seed: int) -> E
     sample, document = experiment.sample, policy.document
     read = columns_read(document, sample)
     _action_numbers(document, sample)
+    require_scorable(experiment, scores)
 
     # An estimated propensity has read every feature, so there a leak cannot just be set aside.
     essential = read.union(sample.features) if sample.propensity_source == "estimated" else read

@@ -101,7 +101,7 @@ class Experiment(Whole):
         self.features, self.protected, self.before = design.features, roles.protected, roles.before
         self.arms, self.offers, self.pooled = design.arms.names, design.arms.offers, bool(roles.treated)
         self.notes, self.propensity_source = design.notes, design.propensity_source
-        self.stratum_count = 1 if design.strata is None else len(design.strata)
+        self.design = design
 
         self.table, self._origin = records.table, records.origin
         self.arm, self.action, self.outcome = records.arm, records.action, records.outcome
@@ -202,7 +202,7 @@ class Experiment(Whole):
             raise ExperimentError(
                 f"Column `{self.treatment_name}` has {len(self.arms) - 1} arms besides the control: "
                 f"""{listed([f'"{arm}"' for arm in self.arms[1:]])}. Name the one to target with, such as """
-                f'--treated "{self.arms[1]}", or repeat --treated to pool several.'
+                f'--treated "{self.arms[1]}", or repeat --treated to pool several.{self.design.arms.strays}'
             )
 
     def require_offers_in_strata(self) -> None:

@@ -8,15 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from targetif.compiler.cells import BLANKS, NO, YES, fold
 from targetif.compiler.kinds import Kind
 from targetif.compiler.lower import Read
 from targetif.errors import DataError, ExperimentError
 from targetif.experiment.arms import BLANK, LEFT_OUT, Arms
 from targetif.experiment.arrays import Floats, Mask, Rows, Words, for_rows
-from targetif.experiment.cells import floats, groups, number
+from targetif.experiment.cells import floats, groups
 from targetif.experiment.levels import Levels
 from targetif.experiment.parts import Part, cell_keys
 from targetif.experiment.roles import POSSIBLE_PROPENSITY, Roles
+from targetif.runtime.notation import read_number
 from targetif.runtime.table import Column
 
 _LARGEST = 1e30
@@ -87,7 +89,7 @@ class Records:
                     column = self.table.read(Read(name, kind, frozenset()))
         if column.kind in (Kind.TEXT, Kind.DATE) and len(column):
             codes, names = groups(column)
-            odd = next((code for code, text in enumerate(names) if number(text) is None), 0)
+            odd = max(range(len(names)), key=lambda code: _oddness(fold(names[code])))
             raise ExperimentError(
                 f"{option} needs numbers or yes/no values, but column `{name}` holds {names[odd]!r} "
                 f"{self.origin.first(codes == odd)}. Correct the cell, or pass it as --missing if it means "
@@ -146,3 +148,10 @@ class Records:
                 + POSSIBLE_PROPENSITY
             )
         return propensity
+
+
+def _oddness(text: str) -> int:
+    """How likely a text is to be what keeps its column from being numbers or yes/no values."""
+    if text in BLANKS or any(read_number(text, mark) is not None for mark in ".,"):
+        return 0
+    return 1 if text in YES or text in NO else 2

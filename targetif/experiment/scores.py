@@ -98,7 +98,7 @@ def score(
     Outcome models read `columns` (default: the features) and are cross-fitted over `folds`, one label a row
     (default: five folds drawn from `seed`).
     """
-    _require_scorable(experiment, method)
+    require_scorable(experiment, method)
     if method == "ipw":
         return scores_from(experiment, None)
     folds = assign_folds(experiment, seed=seed) if folds is None else np.asarray(folds)
@@ -123,7 +123,7 @@ class Scorer:
         seed: int = 0,
         columns: Sequence[str] | None = None,
     ) -> None:
-        _require_scorable(experiment, method)
+        require_scorable(experiment, method)
         sample, self._seed = experiment.sample, seed
         self.method: Literal["dr", "ipw"] = "ipw" if method == "ipw" else "dr"
         self.columns = () if method == "ipw" else tuple(sample.features if columns is None else columns)
@@ -181,7 +181,7 @@ def _arm_totals(part: Experiment) -> Floats:
     return arm_totals(part, part.payoff.reward, part.outcome > 0)[1:]
 
 
-def _require_scorable(experiment: Whole, method: str) -> None:
+def require_scorable(experiment: Whole, method: str) -> None:
     if method not in ("auto", *METHOD_NAMES):
         raise UsageError(f"--scores must be auto, dr or ipw, not {method!r}")
     experiment.require_every_offer("rows", "Collect more rows, or leave that arm out.")

@@ -74,8 +74,10 @@ class Whole(ABC):
                 f"Column `{sample.treatment_name}` has {sample.offers} arms besides the control, and a "
                 f"policy can choose among at most {MOST_OFFERS}. Leave some out, or pool them with --treated."
             )
-        if sample.strata is not None:
+        if not sample.design.offers_in_every_stratum:
             self.add_up(lambda part: part.require_offers_in_strata(), doing="Checking the strata")
         sizes = self.sizes
         for arm, name in enumerate(sample.arms[1:], 1):
-            sizes.require_enough(sample.outcome_name, f'{what} for "{name}"', fix, arm)
+            sizes.require_enough(
+                sample.outcome_name, f'{what} for "{name}"', fix + sample.design.arms.strays, arm
+            )

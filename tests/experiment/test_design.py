@@ -112,6 +112,8 @@ def test_missing_codes_are_blank_everywhere():
         ({"y": [None] * ROWS}, {"drop_missing": True, "weight": "x"}, "0 treated and 0 control"),
         ({"y": ["1", "2", "lots", *["3"] * (ROWS - 3)]}, {}, "'lots' in row 3"),
         ({"y": [1, np.inf, *range(ROWS - 2)]}, {}, "is inf in row 2"),
+        ({"w": [0, 1, 11, *cycle(0, 1)[3:]]}, {}, '"11" is in only 1 row, starting at row 3.'),
+        ({"y": ["$1,200", "NA", "soon", *["$3"] * (ROWS - 3)]}, {}, "'soon' in row 3"),
         ({}, {"treatment": "x"}, "400 different values"),
         ({}, {"outcome": "w"}, "both --treatment and --outcome"),
         ({"spend": np.arange(ROWS)}, {"outcome": "spned"}, "Did you mean `spend`"),

@@ -73,3 +73,11 @@ def test_a_policy_may_read_constant_and_blank_columns():
     world.table.update(same=np.ones(2000), nothing=[None] * 2000)
     policy = targetif.parse("Target a customer if same is 1 and nothing is missing.")
     assert targetif.evaluate(policy, world.experiment()).share == 1
+
+
+def test_an_offer_whose_outcomes_are_all_blank_is_refused():
+    table = simulate("continuous", 900).table | {"w": np.arange(900) % 3}
+    table["y"][2::3] = np.nan
+    experiment = targetif.Experiment(table, treatment="w", outcome="y", control=0, drop_missing=True)
+    with pytest.raises(targetif.TargetifError, match='0 treated and 300 control rows for "2"'):
+        targetif.evaluate(targetif.parse('Send "1" to everyone.'), experiment)

@@ -102,11 +102,11 @@ DESIGNS = {
 }
 
 
-@pytest.mark.parametrize("order", [None, "w", "region"])
+@pytest.mark.parametrize("order", [None, "w", "arm", "region,w"])
 @pytest.mark.parametrize("design", DESIGNS)
 def test_weighting_gives_the_figures_in_memory_however_the_rows_are_sorted(table, design, order):
     if order:
-        rows = np.argsort(table[order], kind="stable")
+        rows = np.lexsort([table[name] for name in reversed(order.split(","))])
         table = {name: values[rows] for name, values in table.items()}
     whole, parted = Experiment(table, **DESIGNS[design]), in_parts(table, **DESIGNS[design])
     policy = TARGET if whole.offers == 1 else SEND
