@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -41,22 +42,22 @@ class Reading:
     dates: Literal["day-first", "month-first"] | None = None
     sheet: str | None = None
 
-    def read(self, path: Path) -> Table:
-        """Read the table, and tell the user of any rows that were left out."""
-        from targetif.runtime.files import read_table
-
-        table = read_table(path, **asdict(self))
-        for note in table.notes:
-            complain(f"note: {note}")
-        return table
-
     def batches(self, path: Path, columns: Iterable[str] | None = None) -> Batches:
+        """Open the table. The user is told of any rows that are left out, once that is known."""
         from targetif.runtime.batches import open_batches
 
+        @cache
+        def tell(notes: tuple[str, ...]) -> None:
+            for note in notes:
+                complain(f"note: {note}")
+
         batches = open_batches(path, columns=columns, **asdict(self))
-        for note in batches.notes:
-            complain(f"note: {note}")
+        batches.on_notes = tell
         return batches
+
+    def read(self, path: Path, now: Iterable[str] | None = None) -> Table:
+        """The whole table. Columns other than those wanted `now` are read only if they are used."""
+        return self.batches(path).read(now)
 
 
 AS_FOUND = Reading()

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from targetif.compiler.kinds import fold
+from targetif.compiler.lower import as_of_day, lower_policy
 from targetif.errors import UsageError
 from targetif.grammar import nodes, walk
 from targetif.grammar.printer import print_action
-from targetif.runtime.files import read_sheet, sheet_table
-from targetif.runtime.layout import count
-from targetif.runtime.mask import policy_actions
-from targetif.runtime.output import inner_suffix, write_with_column
+from targetif.runtime.batches import open_batches
+from targetif.runtime.mask import choices
+from targetif.runtime.output import Decisions, inner_suffix, write_rows
 from targetif.runtime.safeguards import Safeguards
-from targetif.runtime.spelling import DateOrder, DecimalMark
 from targetif.runtime.text import PathLike, refuse_overwrite
+from targetif.words import counted
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +44,7 @@ class Applied:
         def share(rows: int) -> str:
             return f" ({rows / self.rows:.1%})" if self.rows else ""
 
-        whole = f"Targeted {self.targeted:,} of {count(self.rows, 'row')}{share(self.targeted)}."
+        whole = f"Targeted {self.targeted:,} of {counted(self.rows, 'row')}{share(self.targeted)}."
         parts = (f"  {print_action(name)}: {rows:,}{share(rows)}" for name, rows in self.actions.items())
         return "\n".join([f"{whole} Wrote {self.out}.", *parts])
 
@@ -61,31 +63,40 @@ def apply_policy(
     column: str = "decision",
     as_of: date | str | None = None,
     allow_unseen: bool = False,
-    encoding: str | None = None,
-    delimiter: str | None = None,
-    decimal: DecimalMark | None = None,
-    dates: DateOrder | None = None,
-    sheet: str | None = None,
+    **reading: Any,
 ) -> Applied:
+    """`reading` holds the options of `read_table` that settle an ambiguous file."""
     refuse_overwrite(out, data)
     inner_suffix(Path(out))
     if not column.strip():
         raise UsageError("--column needs a name.")
-    found = read_sheet(data, encoding=encoding, delimiter=delimiter, sheet=sheet)
-    table = sheet_table(found, decimal=decimal, dates=dates)
-    if fold(column) in map(fold, table.names):
+    batches = open_batches(data, columns=None, **reading)
+    if fold(column) in map(fold, batches.names):
         raise UsageError(f"{data} already has a column `{column}`. Name the new one with --column NAME.")
-    choices = policy_actions(document, table, as_of=as_of)
+    policy, day = lower_policy(document), as_of_day(as_of)
+    decisions = Decisions(policy.decisions, Path(out))
+    safeguards = Safeguards(document)
+    counts = np.zeros(len(policy.decisions), np.int64)
+    unseen: list[str] = []
 
-    safeguards = Safeguards(document, table)
-    safeguards.stop_on_unplaced_never()
-    notes = [*table.notes, *safeguards.unseen_values(allow=allow_unseen)]
+    def decided() -> Iterator[tuple[pa.Table, dict[str, pa.Array]]]:
+        for table, cells in batches.select(read.column for read in policy.reads).beside_all_cells():
+            chosen = choices(policy, table, day)
+            safeguards.add(table)
+            counts[:] += [np.count_nonzero(chosen == choice) for choice in range(len(counts))]
+            yield cells, {column: decisions.column(chosen)}
+        # These need every row, and still come before the output appears.
+        safeguards.stop_on_unplaced_never()
+        unseen.extend(safeguards.unseen_values(allow=allow_unseen))
+
+    write_rows(Path(out), batches.sheet, decided())
     blanks = safeguards.blanks()
+    notes = [*batches.notes, *unseen]
     notes += (
-        f"`{name}` is blank in {count(rows, 'row')}. The policy does not mention blanks there, so every "
+        f"`{name}` is blank in {counted(rows, 'row')}. The policy does not mention blanks there, so every "
         'comparison with them is false, and every "is not" is true.'
         for name, rows in blanks.items()
     )
-    notes += write_with_column(Path(out), found, column, choices, walk.decisions(document))
-    sent = {name: int(np.count_nonzero(choices == at)) for at, name in enumerate(walk.actions(document), 1)}
-    return Applied(str(out), column, len(table), int(np.count_nonzero(choices)), sent, blanks, tuple(notes))
+    sent = dict(zip(walk.actions(document), counts[1:].tolist(), strict=False))
+    rows, targeted = int(counts.sum()), int(counts[1:].sum())
+    return Applied(str(out), column, rows, targeted, sent, blanks, (*notes, *decisions.notes))

@@ -6,8 +6,10 @@ Arrow's own conversions copy wherever there is a null, and import pandas, which 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -20,13 +22,37 @@ from targetif.runtime.threads import over_blocks
 
 _MOST_PYTHON_LEVELS = 20_000
 _ENCODED_ROWS = 1 << 19
+_STRING = pa.large_string()
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
+
+
+def holds_text(kind: pa.DataType) -> bool:
+    return is_text(kind.value_type if types.is_dictionary(kind) else kind)
 
 
 def strings(texts: Sequence[str]) -> pa.Array:
     utf8 = [text.encode(errors="replace") for text in texts]
-    offsets = np.array([0, *accumulate(map(len, utf8))], np.int64)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(utf8))]
-    return pa.Array.from_buffers(pa.large_string(), len(utf8), buffers)
+    return from_letters(np.array([0, *accumulate(map(len, utf8))], np.int64), b"".join(utf8))
+
+
+def from_letters(offsets: Array, letters: Any, kind: pa.DataType = _STRING) -> pa.Array:
+    return pa.Array.from_buffers(kind, len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(letters)])
+
+
+def one_value(data: bytes) -> pa.Array:
+    return from_letters(np.array([0, len(data)], np.int64), data, pa.large_binary())
+
+
+def scalar(text: str) -> pa.Scalar:
+    return strings([text])[0]
+
+
+def numbers(values: Array) -> pa.Array:
+    kind = pa.type_for_alias(values.dtype.name)
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(np.ascontiguousarray(values))])
 
 
 def bools(values: Array) -> pa.Array:
@@ -35,9 +61,36 @@ def bools(values: Array) -> pa.Array:
 
 
 def letters_of(cells: pa.Array) -> tuple[Array, Array]:
-    """The offsets and the UTF-8 bytes of an array of large strings."""
+    """The UTF-8 bytes of an array of large strings, and the offsets of its cells in them."""
+    if not len(cells):
+        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
     offsets = np.frombuffer(cells.buffers()[1], np.int64, len(cells) + 1, cells.offset * 8)
-    return offsets, np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+    letters = np.frombuffer(cells.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return offsets - offsets[0] if offsets[0] else offsets, letters
+
+
+def blanked(cells: pa.Array, blank: pa.Array) -> pa.Array:
+    """Large strings with nulls where `blank` is true, and no letters under any null."""
+    if not blank.true_count and not cells.null_count:
+        return cells
+    nulls = values_of(blank) | values_of(cells.is_null())
+    offsets, letters = letters_of(cells)
+    buffers = [bools(~nulls).buffers()[1], pa.py_buffer(offsets), pa.py_buffer(letters)]
+    cells = pa.Array.from_buffers(_STRING, len(cells), buffers)
+    return cells.take(numbers(np.arange(len(cells)))) if np.diff(offsets)[nulls].any() else cells
+
+
+def empty_as_null(cells: pa.Array) -> pa.Array:
+    return blanked(cells, bools(np.diff(letters_of(cells)[0]) == 0))
+
+
+def folded(cells: pa.Array) -> pa.Array:
+    """`compiler.cells.fold`, for an array of large strings."""
+    letters = letters_of(cells)[1]
+    if not letters.size or letters.max() < 128:
+        cells = pc.ascii_trim(cells, SPACES.encode("ascii", "ignore")) if (letters <= 32).any() else cells
+        return pc.ascii_lower(cells) if (letters >= ord("A")).any() else cells
+    return pc.replace_substring(pc.utf8_lower(pc.utf8_trim(cells, SPACES)), "ς", "σ")
 
 
 class _Bits:
@@ -46,7 +99,7 @@ class _Bits:
     dtype = np.dtype(bool)
 
     def __init__(self, chunk: pa.Array) -> None:
-        self._packed = np.frombuffer(chunk.buffers()[1], np.uint8)
+        self._packed = np.frombuffer(chunk.buffers()[1] or b"", np.uint8)
         self._offset, self._rows = chunk.offset, len(chunk)
 
     def __len__(self) -> int:
@@ -65,7 +118,12 @@ def _view(chunk: pa.Array) -> Array:
         return _Bits(chunk)
     letter = "f" if types.is_floating(chunk.type) else "u" if types.is_unsigned_integer(chunk.type) else "i"
     dtype = np.dtype(f"{letter}{chunk.type.byte_width}")
-    return np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * dtype.itemsize)
+    return np.frombuffer(chunk.buffers()[1] or b"", dtype, len(chunk), chunk.offset * dtype.itemsize)
+
+
+def values_of(cells: pa.Array) -> Array:
+    """Numbers, bools or days in NumPy, whatever lies under the nulls."""
+    return _view(cells)[:]
 
 
 def _array(cells: pa.ChunkedArray) -> Array:
@@ -81,7 +139,6 @@ def column_of(name: str, kind: Kind, cells: pa.ChunkedArray, levels: Sequence[st
 class _ArrowLevels(ManyLevels):
     def __init__(self, levels: pa.Array) -> None:
         self._levels = levels
-        self._folded: pa.Array | None = None
 
     def __len__(self) -> int:
         return len(self._levels)
@@ -93,12 +150,11 @@ class _ArrowLevels(ManyLevels):
         for start in range(0, len(self), _MOST_PYTHON_LEVELS):
             yield from self[start : start + _MOST_PYTHON_LEVELS]
 
+    @cached_property
+    def _folded(self) -> pa.Array:
+        return folded(self._levels)
+
     def codes_of(self, folded: list[str]) -> list[int]:
-        if self._folded is None:
-            # `compiler.cells.fold`, a column at a time.
-            self._folded = pc.utf8_lower(pc.utf8_trim(self._levels, SPACES))
-            if not pc.all(pc.string_is_ascii(self._folded)).as_py():
-                self._folded = pc.replace_substring(self._folded, "ς", "σ")
         return list(pc.indices_nonzero(pc.is_in(self._folded, strings(folded))).to_pylist())
 
     def only(self, kept: Array) -> Sequence[str]:
@@ -109,6 +165,10 @@ def _levels(dictionary: pa.Array) -> Sequence[str]:
     if len(dictionary) > _MOST_PYTHON_LEVELS and not dictionary.null_count:
         return _ArrowLevels(dictionary.cast(pa.large_string()))
     return tuple(level or "" for level in dictionary.to_pylist())
+
+
+def level_texts(levels: Sequence[str]) -> pa.Array:
+    return levels._levels if isinstance(levels, _ArrowLevels) else strings(levels)
 
 
 def from_dictionary(name: str, cells: pa.ChunkedArray) -> Column:
@@ -144,10 +204,32 @@ def encoded(name: str, cells: pa.ChunkedArray) -> Column:
         codes += (codes >= 0) * signed.type(firsts[place])
         return codes
 
-    parts = [block.levels for block in blocks]
-    levels = pa.concat_arrays(
-        [part._levels if isinstance(part, _ArrowLevels) else strings(part) for part in parts]
-    )
+    levels = pa.concat_arrays([level_texts(block.levels) for block in blocks])
     return Column(
         name, Kind.TEXT, Pieces(over_blocks(renumber, len(cells), _ENCODED_ROWS)), levels=_levels(levels)
     )
+
+
+def merged(column: Column) -> Column:
+    """One level for each text that the language can tell apart.
+
+    Levels come out sorted and in their commonest spelling, so that the order of rows cannot matter.
+    """
+    counts = column.level_counts()
+    used = counts > 0
+    texts = pc.utf8_trim(level_texts(column.levels).filter(bools(used)), SPACES)
+    if (accented := pc.invert(pc.string_is_ascii(texts))).true_count:
+        composed = [normalize("NFC", text) for text in texts.filter(accented).to_pylist()]
+        texts = pc.replace_with_mask(texts, accented, strings(composed))
+    coded = texts.dictionary_encode()
+    spellings, spelling_of = coded.dictionary, values_of(coded.indices)
+    keys, rarity = folded(spellings), numbers(-np.bincount(spelling_of, counts[used]))
+    ranked = pa.RecordBatch.from_arrays([keys, rarity, spellings], ["key", "rarity", "spelling"])
+    order = pc.sort_indices(ranked, [(name, "ascending") for name in ranked.schema.names])
+    keys = keys.take(order)
+    commonest = np.append(True, values_of(pc.not_equal(keys[1:], keys[:-1])))[: len(keys)]
+    level_of = np.empty(len(keys), np.int32)
+    level_of[values_of(order)] = np.cumsum(commonest) - 1
+    codes = np.full(len(counts), -1, np.int32)
+    codes[used] = level_of[spelling_of]
+    return column.recoded(codes, _levels(spellings.take(order.filter(bools(commonest)))))

@@ -102,6 +102,8 @@ class Column:
     zone: str | None = None
     # For cells written with a per cent sign, the largest of them in size.
     largest_percentage: float | None = None
+    # For some rows of a file, where they start. The whole file settled the kind, even if these are all blank.
+    first_row: int | None = None
     source: Source | None = field(default=None, repr=False)
 
     @classmethod
@@ -183,10 +185,19 @@ class Column:
             return float(str(np.dtype(str(value.dtype).rpartition(".")[2]).type(float(value))))
         return int(value)
 
+    def misfit(self, wanted: Kind, row: int) -> DataError:
+        return misfit(self.name, wanted, (self.first_row or 0) + row, self.cell(row))
+
+    def joined(self) -> Column:
+        """This column in one array, which is also its `values`."""
+        return replace(
+            self, stored=self.values, nulls=None if holds_floats(self.stored) else whole(self.nulls)
+        )
+
     def take(self, rows: Array) -> Column:
-        source = self.source and taken(self.source, rows)
-        nulls = None if self.nulls is None else whole(self.nulls)[rows]
-        return replace(self, stored=self.values[rows], nulls=nulls, source=source)
+        source, joined = self.source and taken(self.source, rows), self.joined()
+        nulls = None if joined.nulls is None else joined.nulls[rows]
+        return replace(self, stored=joined.stored[rows], nulls=nulls, source=source)
 
     def without(self, codes: Iterable[Code | float]) -> Column:
         """Blank these missing-value codes. Numbers mixed with a code such as "n.d." become numbers."""
@@ -209,7 +220,7 @@ def look_up(table: Array, codes: Array) -> Array:
 
 
 def taken(source: Source, rows: Array) -> Source:
-    return lambda kind, codes: replace(source(kind, codes), source=None).take(rows)
+    return lambda kind, codes: source(kind, codes).take(rows)
 
 
 def misfit(name: str, wanted: Kind, row: int, cell: object) -> DataError:

@@ -1,187 +1,205 @@
-"""CSV and its relatives, read as text so that every cell can be written back as it came."""
+"""CSV and its relatives, read as text so that every cell can be written back as it came.
+
+The file is cut into pieces that end with a record. Arrow parses those that it would read as Python's strict
+reader does, and Python parses the rest, so where a cut falls changes nothing.
+"""
 
 from __future__ import annotations
 
 import csv
 import io
-import re
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from functools import cached_property, partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from targetif.compiler.cells import SPACES
 from targetif.errors import FileError
-from targetif.runtime.layout import SAMPLE_ROWS, Sheet, count, header_position, is_number, tidied, title_notes
-from targetif.runtime.text import decode
+from targetif.runtime.buffers import empty_as_null, one_value, strings
+from targetif.runtime.dialect import LONGEST_CELL, NO_DELIMITER, find_heading
+from targetif.runtime.layout import Piece, TextSheet
+from targetif.runtime.packing import InputFile
+from targetif.runtime.text import decoding, find_encoding
+from targetif.words import counted
 
-_DELIMITERS = "\t;,|"
-# A file of one column is read with a delimiter that no text holds.
-_NO_DELIMITER = "\x1f"
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?(?:\r\n|\r|\n)', re.IGNORECASE)
-_BLOCK_BYTES = 16 << 20
-_SNIFFED_LETTERS = 1000
+BLOCK_BYTES = 8 << 20
 
-csv.field_size_limit(max(csv.field_size_limit(), _BLOCK_BYTES))
-
-
-@dataclass(frozen=True)
-class _Dialect:
-    delimiter: str
-    padded: bool = False
-
-    def records(self, text: str, start: int = 0, *, strict: bool = False) -> Iterator[tuple[list[str], int]]:
-        """Each record from `start` on, and the position where it ends."""
-        end = start
-
-        def lines() -> Iterator[str]:
-            nonlocal end
-            for line in _LINE.finditer(text, start):
-                end = line.end()
-                yield line[0].strip(SPACES) + "\n" if self.delimiter == " " else line[0]
-
-        for row in csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=self.padded, strict=strict):
-            yield row, end
+_HEAD_BYTES = 4 << 20
+_ARROW_BYTES = 2 << 20
+_LONGEST_ROW = 4 * LONGEST_CELL
+_MARK = "\ufeff".encode()
 
 
-def read_delimited(data: bytes, path: Path, encoding: str | None, delimiter: str | None) -> Sheet:
-    text, codec = decode(data, path, encoding)
-    start = 0
-    if hint := _EXCEL_HINT.match(text):
-        delimiter, start = delimiter or hint[1], hint.end()
-    try:
-        dialect = _Dialect(delimiter or _delimiter(text, path), padded=True)
-        sample = list(islice(dialect.records(text, start), SAMPLE_ROWS))
-        if not any(cell.strip(SPACES) for row, _ in sample for cell in row):
-            raise FileError(f"{path} is empty: it has no column names and no rows.")
-        if "\0" in text[:_SNIFFED_LETTERS].partition("\n")[0]:
-            raise FileError(
-                f"{path} is not a table of text. If it is UTF-16 without a byte-order mark, give "
-                "--encoding utf-16-le."
-            )
-        rows = [row for row, _ in sample]
-        place = header_position(rows)
-        header_start, start = sample[place - 1][1] if place else start, sample[place][1]
-        header = text[header_start:start]
-        dialect = _Dialect(
-            dialect.delimiter, _is_padded(header, text[start : sample[-1][1]], dialect.delimiter)
+class DelimitedSheet(TextSheet):
+    def __init__(self, file: InputFile, encoding: str | None, delimiter: str | None) -> None:
+        self._file, self._path = file, file.path
+        with file.unpacked() as stream:
+            self.encoding = encoding or find_encoding(stream, file.path)
+        self._is_utf8 = encoding is None and self.encoding.startswith("utf_8")
+        with closing(self._utf8(0, _HEAD_BYTES)) as blocks:
+            head = next(blocks, b"")
+        text = head.decode(errors="ignore").removeprefix("\ufeff")
+        if len(head) >= _HEAD_BYTES:
+            text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1] or text
+        try:
+            heading = find_heading(text, file.path, delimiter)
+        except csv.Error as error:
+            raise FileError(f"{file.path} is not a table of text: {error}.") from None
+        super().__init__(heading.names, heading.above)
+        self._dialect, self.line_end = heading.dialect, heading.line_end
+        self.delimiter = heading.dialect.delimiter.replace(NO_DELIMITER, ",")
+        self._start = len(text[: heading.end].encode()) + len(_MARK) * head.startswith(_MARK)
+        self._lines_a_byte = _line_ends(head) / len(head) / (2 if "16" in self.encoding else 1)
+
+    @cached_property
+    def estimated_rows(self) -> int:
+        return max(0, round(self._file.estimated_size() * self._lines_a_byte) - 1)
+
+    def _utf8(self, start: int, size: int) -> Iterator[bytes]:
+        """The text from its byte `start` on, in blocks of about `size`."""
+        with self._file.unpacked() as stream, decoding(self._path, self.encoding):
+            source = stream if self._is_utf8 else io.TextIOWrapper(stream, self.encoding, newline="")
+            while read := source.read(size):
+                block = read if self._is_utf8 else read.encode()
+                if start < len(block):
+                    yield block[start:]
+                start = max(0, start - len(block))
+
+    def pieces(self) -> Iterator[Piece]:
+        start, rest = self._start, b""
+        for block in self._utf8(start, BLOCK_BYTES):
+            data = rest + block
+            if len(block) + self._start < BLOCK_BYTES and len(data) < BLOCK_BYTES:
+                rest = data  # The file ends here, and a short one is best left whole.
+                continue
+            end, plain = self._whole_records(data)
+            if end:
+                yield partial(self._parse, data[:end], start, plain)
+            elif len(data) > _LONGEST_ROW:
+                raise self._fault(start, data[:400].decode(errors="ignore"), "the row does not end.")
+            start, rest = start + end, data[end:]
+        if rest := rest.rstrip(b"\r\n"):
+            yield partial(self._parse, rest, start, self._is_well_quoted(rest))
+
+    def _whole_records(self, data: bytes) -> tuple[int, bool]:
+        """Where to cut, and whether what lies before is well quoted.
+
+        Some of a line always remains, so that empty lines at the end of the file reach the last piece.
+        """
+        filled = len(data)
+        while filled and data[filled - 1] in b"\r\n":
+            filled -= 1
+        last = end = _line_start(data, filled)
+        if data.find(b'"', 0, end) < 0 or self._is_well_quoted(data[:end]):
+            return end, True
+        # The cut may lie within a cell of several lines, which starts at an odd quote.
+        quotes = data.count(b'"', 0, end)
+        while quotes % 2:
+            earlier = _line_start(data, data.rfind(b'"', 0, end))
+            quotes, end = quotes - data.count(b'"', earlier, end), earlier
+        if 0 < end < last and self._is_well_quoted(data[:end]):
+            return end, True
+        text = data[:filled].decode(errors="ignore")
+        try:
+            ends = [0, 0, *(end for _, end in self._dialect.records(text))]
+        except csv.Error:
+            return last, False  # Parsing the piece names the line.
+        return len(text[: ends[-2]].encode()), False
+
+    def _is_well_quoted(self, data: bytes) -> bool:
+        """Arrow would let an unclosed quote swallow the lines below it, and text follow a closed one."""
+        if b'"' not in data:
+            return True
+        if self._dialect.padded:
+            return False
+        ends = rf"\x{ord(self._dialect.delimiter):02x}\r\n"
+        cell = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*|)'
+        return bool(pc.match_substring_regex(one_value(data), rf"\A{cell}(?:[{ends}]{cell})*\z")[0].as_py())
+
+    def _parse(self, data: bytes, start: int, well_quoted: bool, places: Sequence[int]) -> pa.Table:
+        columns = None
+        if well_quoted and not data.startswith(_MARK) and not self._is_aligned(data):
+            with suppress(pa.ArrowInvalid):
+                columns = self._parse_regular(data, places)
+        columns = columns or self._parse_any(data.decode(), start, places)
+        return pa.Table.from_arrays(columns, [self.header[place] for place in places])
+
+    def _is_aligned(self, data: bytes) -> bool:
+        """Do runs of spaces separate the cells, or surround a row?"""
+        return self._dialect.delimiter == " " and (
+            data.startswith(b" ")
+            or data.endswith(b" ")
+            or any(pair in data for pair in (b"  ", b" \n", b" \r", b"\n ", b"\r "))
         )
-        names = next(dialect.records(header))[0]
-        utf8 = data if codec == "utf_8" else text.encode()
-        skipped = len(text[:start].encode()) + (3 if utf8.startswith(b"\xef\xbb\xbf") else 0)
-        columns = _read_regular(utf8, skipped, dialect, len(names)) or _read_any(
-            text, start, dialect, names, path
-        )
-    except csv.Error as error:
-        raise FileError(f"{path} is not a table of text: {error}.") from None
-    line_end = header[len(header.rstrip("\r\n")) :] or "\n"
-    known = "," if dialect.delimiter == _NO_DELIMITER else dialect.delimiter
-    return tidied(
-        Sheet(pa.Table.from_arrays(columns, names), title_notes(rows[:place]), known, codec, line_end)
-    )
 
-
-def _delimiter(text: str, path: Path) -> str:
-    """The delimiter that cuts the most lines into the same number of cells."""
-
-    def fit(delimiter: str) -> tuple[int, int, int]:
-        sample = islice(_Dialect(delimiter, padded=True).records(text), SAMPLE_ROWS)
-        rows = [row for row, _ in sample if any(cell.strip(SPACES) for cell in row)]
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        if not widths:
-            return 0, 0, len(rows)
-        width, agreeing = widths.most_common(1)[0]
-        place = header_position(rows)
-        # "spend" above "1,5" is one column with decimal commas, not a title above two columns.
-        if place and (2 * widths.total() < len(rows) - place or all(map(is_number, rows[place]))):
-            return 0, 0, len(rows)
-        return agreeing, width, len(rows)
-
-    fits = {delimiter: fit(delimiter) for delimiter in _DELIMITERS}
-    best = max(fits, key=lambda delimiter: fits[delimiter][0])
-    agreeing, _, lines = fits[best]
-    if agreeing > 1 or agreeing == lines > 0 or (agreeing and best in text.lstrip().partition("\n")[0]):
-        return best
-    agreeing, width, lines = fit(" ")
-    # "full name" above "Ada Lovelace" is one column.
-    return " " if agreeing > 0.9 * lines and (width > 2 or ".csv" not in path.name.lower()) else _NO_DELIMITER
-
-
-def _is_padded(header: str, rows: str, delimiter: str) -> bool:
-    """Do spaces after a delimiter belong to the layout, and not to the cells?"""
-    if delimiter == " " or header.count(delimiter) == header.count(f"{delimiter} ") > 0:
-        return True
-    records = _Dialect(delimiter).records(header + rows) if f'{delimiter} "' in header + rows else ()
-    return any(cell.startswith(' "') for row, _ in records for cell in row)
-
-
-def _read_regular(data: bytes, start: int, dialect: _Dialect, width: int) -> list[Any] | None:
-    """Arrow's threaded reader, for files with one record a line and one cell a column."""
-    if dialect.padded and (dialect.delimiter != " " or b"  " in data):
-        return None
-    skipped = []
-
-    def skip_blank(row: Any) -> str:
-        skipped.append(row.number)
-        return "error" if row.text.strip(SPACES + dialect.delimiter) else "skip"
-
-    names = [str(place) for place in range(width)]
-    end = len(data)
-    while end > start and data[end - 1] in b"\r\n":
-        end -= 1
-    with suppress(pa.ArrowInvalid):
+    def _parse_regular(self, data: bytes, places: Sequence[int]) -> list[pa.ChunkedArray]:
+        """Arrow's threaded reader, for rows with one cell a column."""
+        names = [str(place) for place in range(len(self.header))]
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(data)[start:end]),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=max(_ARROW_BYTES, len(names) << 12)),
             pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter, ignore_empty_lines=width > 1, invalid_row_handler=skip_blank
+                delimiter=self._dialect.delimiter,
+                ignore_empty_lines=len(names) > 1,
+                newlines_in_values=b'"' in data,
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
                 column_types=dict.fromkeys(names, pa.large_string()),
+                include_columns=[names[place] for place in places],
                 null_values=[""],
                 strings_can_be_null=True,
             ),
         )
-        if data.find(b'"', start) < 0:
+        if not self._dialect.padded:
             return list(table.columns)
-        # Arrow lets an unclosed quote swallow the lines below it, so every line must be accounted for.
-        lines = 1 + max(data.count(b"\n", start, end), data.count(b"\r", start, end))
-        if lines == table.num_rows + len(skipped):
-            return list(table.columns)
-    return None
+        return [empty_as_null(pc.ascii_ltrim(it.combine_chunks(), " ")) for it in table.columns]
+
+    def _parse_any(self, text: str, start: int, places: Sequence[int]) -> list[pa.Array]:
+        """Python's strict reader, for everything else. It knows which line is at fault."""
+
+        def fault(problem: str) -> FileError:
+            return self._fault(start + len(text[:done].encode()), text[done : done + 100], problem)
+
+        width, rows, done = len(self.header), [], 0
+        named = max(place for place, name in enumerate(self.header, 1) if name.strip(SPACES))
+        try:
+            for row, end in self._dialect.records(text, strict=True):
+                if len(row) != width:
+                    if any(cell.strip(SPACES) for cell in (row if len(row) < named else row[width:])):
+                        raise fault(
+                            f"it has {counted(len(row), 'cell')}, but the header has {width:,}. Put quotes "
+                            "around a cell that holds the delimiter, and delete lines that are not rows of "
+                            "the table."
+                        )
+                    row = (row + [""] * width)[:width]
+                if width == 1 or text[done:end].strip(" \r\n"):
+                    rows.append(row)
+                done = end
+        except csv.Error:
+            raise fault(
+                "a quote is not closed, or text follows it. Inside a quoted cell, double each quote."
+            ) from None
+        return [empty_as_null(strings([row[place] for row in rows])) for place in places]
+
+    def _fault(self, position: int, text: str, problem: str) -> FileError:
+        """The error for the line that starts at a byte. Lines are counted only now, which saves a pass."""
+        line, last = 1, b""
+        for block in self._utf8(0, _HEAD_BYTES):
+            line += _line_ends(block[:position]) - (last + block[:1] == b"\r\n")
+            position, last = position - len(block), block[-1:]
+            if position <= 0:
+                break
+        return FileError(f"{self._path}, line {line:,}: {problem}\n  {text[:100].splitlines()[0]}")
 
 
-def _read_any(text: str, start: int, dialect: _Dialect, names: list[str], path: Path) -> list[Any]:
-    """Python's strict reader, for everything else. It knows which line is at fault."""
+def _line_ends(data: bytes) -> int:
+    return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
 
-    def fault(problem: str) -> FileError:
-        number = sum(1 for _ in io.StringIO(text[:start], newline="")) + 1
-        return FileError(f"{path}, line {number:,}: {problem}\n  {text[start : start + 100].splitlines()[0]}")
 
-    width, rows = len(names), []
-    named = max(place for place, name in enumerate(names, 1) if name.strip(SPACES))
-    try:
-        for row, end in dialect.records(text.rstrip("\r\n"), start, strict=True):
-            if len(row) != width:
-                if any(cell.strip(SPACES) for cell in (row if len(row) < named else row[width:])):
-                    raise fault(
-                        f"it has {count(len(row), 'cell')}, but the header has {width:,}. Put quotes around "
-                        "a cell that holds the delimiter, and delete lines that are not rows of the table."
-                    )
-                row = (row + [""] * width)[:width]
-            if width == 1 or text[start:end].strip(" \r\n"):
-                rows.append(row)
-            start = end
-    except csv.Error:
-        raise fault(
-            "a quote is not closed, or text follows it. Inside a quoted cell, double each quote."
-        ) from None
-    return [pa.array([row[place] or None for row in rows], pa.large_string()) for place in range(width)]
+def _line_start(data: bytes, position: int) -> int:
+    feed = data.rfind(b"\n", 0, position)
+    return max(feed, data.rfind(b"\r", max(feed, 0), position)) + 1

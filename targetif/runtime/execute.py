@@ -16,7 +16,7 @@ import numpy as np
 
 from targetif.compiler.kinds import Kind
 from targetif.compiler.lower import AllOf, AnyOf, Differ, Formula, Negated
-from targetif.runtime.column import Array, holds_floats, look_up, misfit, namespace, whole
+from targetif.runtime.column import Array, holds_floats, look_up, namespace, whole
 from targetif.runtime.fused import fused_mask
 from targetif.runtime.program import Compare, IsNan, IsTrue, LookUp, Program, Step
 from targetif.runtime.threads import over_blocks
@@ -69,7 +69,7 @@ def refuse(program: Program) -> None:
         xp = namespace(column.stored)
         (rows,) = xp.nonzero(_kernel(guard, xp)(slice(0, program.rows)))
         if rows.shape[0]:
-            raise misfit(column.name, Kind.FLAG, int(rows[0]), column.cell(int(rows[0])))
+            raise column.misfit(Kind.FLAG, int(rows[0]))
 
 
 def _kernel(formula: Formula[Step], xp: Any) -> Kernel:

@@ -4,43 +4,26 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from targetif.compiler.cells import SPACES, fold
-from targetif.runtime.notation import read_number
+from targetif.runtime.notation import is_number, read_number
+from targetif.runtime.sheet import Sheet, first_rows
+from targetif.words import counted
 
-SAMPLE_ROWS = 200
+# Some rows below the header, which are parsed when asked for the columns at some places.
+Piece: TypeAlias = Callable[[Sequence[int]], pa.Table]
+
 _UNIT = re.compile(r"[-=]*|[%$€£]|\(\D*\)|\[\D*\]")
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt)( général)?:?")
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """A file's cells, with what is needed to write them back the same way.
-
-    `cells` holds text as written, unless the file's columns are `typed`. `typed_rows` are a workbook's.
-    """
-
-    cells: pa.Table
-    notes: tuple[str, ...] = ()
-    delimiter: str | None = None
-    encoding: str = "utf_8"
-    line_end: str = "\n"
-    typed: bool = False
-    typed_rows: list[list[Any]] | None = field(default=None, repr=False)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def is_number(cell: str) -> bool:
-    return any(read_number(fold(cell), mark) is not None for mark in ".,")
 
 
 def header_position(rows: Sequence[Sequence[str]]) -> int:
@@ -67,67 +50,152 @@ def header_position(rows: Sequence[Sequence[str]]) -> int:
     return fullest
 
 
-def title_notes(above: Sequence[Sequence[str]]) -> tuple[str, ...]:
-    titles = sum(any(cell.strip(SPACES) for cell in row) for row in above)
-    return (f"Left out {count(titles, 'row')} above the column names.",) if titles else ()
+class TextSheet(Sheet):
+    """A sheet as people lay it out. Empty rows, empty unnamed columns, units and totals are left out.
+
+    Whatever depends on the whole file is found by a pass of its own, which only an untidy file pays for.
+    """
+
+    def __init__(self, header: Sequence[str], above: Sequence[Sequence[str]]) -> None:
+        self.header = header
+        self._titles = sum(any(cell.strip(SPACES) for cell in row) for row in above)
+        self._empty_rows: int | None = None
+        self._total: bool | None = None
+
+    @abstractmethod
+    def pieces(self) -> Iterator[Piece]:
+        """Every row below the header, with null for an empty cell."""
+
+    @cached_property
+    def _opening(self) -> tuple[list[pa.Table], bool]:
+        """The first piece, which every pass needs, and whether more follow."""
+        pieces = list(islice(self.pieces(), 2))
+        return [piece(range(len(self.header))) for piece in pieces[:1]], len(pieces) > 1
+
+    def _pieces(self) -> Iterator[Piece]:
+        first, more = self._opening
+        yield from (cells.select for cells in first)
+        if more:
+            yield from islice(self.pieces(), 1, None)
+
+    @cached_property
+    def kept(self) -> list[int]:
+        """The places in `header` of the columns that have a name or a cell."""
+        unused = [place for place, name in enumerate(self.header) if not name.strip(SPACES)]
+        for piece in self._pieces() if unused else ():
+            cells = zip(unused, piece(unused).columns, strict=True)
+            if not (unused := [place for place, column in cells if column.null_count == len(column)]):
+                break
+        return sorted(set(range(len(self.header))).difference(unused))
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return pa.schema([(self.header[place], pa.large_string()) for place in self.kept])
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if self._empty_rows is None:
+            deque(self.blocks([0]), maxlen=0)
+        notes = {
+            f"Left out {counted(self._titles, 'row')} above the column names.": self._titles,
+            f"Left out {counted(self._empty_rows or 0, 'empty row')}.": self._empty_rows,
+            "Left out the row below the column names, which holds only units or dashes.": self.has_units,
+            "Left out the last row, which is a total of the others.": self._total,
+        }
+        return tuple(note for note, applies in notes.items() if applies)
+
+    def blocks(self, places: Sequence[int]) -> Iterator[pa.Table]:
+        wanted = [self.kept[place] for place in places]
+        held: tuple[pa.Table, Piece] | None = None
+        empty_rows = 0
+        for piece in self._pieces():
+            cells, left_out = self._filled(piece, wanted)
+            empty_rows += left_out
+            if cells.num_rows:
+                if held and held[0].num_rows:
+                    yield held[0]
+                held = cells if held or not self.has_units else _rows(cells, 1, cells.num_rows), piece
+        if self._total is None:
+            self._total = held is not None and self._ends_in_total(held[1])
+        self._empty_rows = empty_rows
+        if held and held[0].num_rows > self._total:
+            yield _rows(held[0], 0, held[0].num_rows - self._total)
+
+    def sample(self) -> pa.Table:
+        return first_rows((self._filled(piece, self.kept)[0] for piece in self._pieces()), self.schema)
+
+    def _filled(self, piece: Piece, places: Sequence[int]) -> tuple[pa.Table, int]:
+        """Some columns of a piece without its empty rows, and the number of those."""
+        # The first column is seldom blank, so it mostly shows that no row is empty.
+        parsed = {place: at for at, place in enumerate(dict.fromkeys([self.kept[0], *places]))}
+        cells = piece(list(parsed))
+        empty = empty_rows(cells) if len(self.kept) > 1 else None
+        if empty is not None and len(parsed) < len(self.kept):
+            empty = empty_rows(piece(self.kept))
+        rows = cells.num_rows
+        if empty is not None and self.has_gaps:
+            cells = cells.filter(pc.invert(empty))
+        return cells.select([parsed[place] for place in places]), rows - cells.num_rows
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        """Are empty rows no customers? If every column has other blanks, all of them may coincide."""
+        full = set(range(len(self.kept)))
+        for piece in self._pieces():
+            cells = piece(self.kept)
+            empty = _count(empty_rows(cells))
+            if not (full := {at for at in full if _count(_blank(cells.column(at))) == empty}):
+                return False
+        return len(self.kept) > 1
+
+    @cached_property
+    def has_units(self) -> bool:
+        cells = self.sample()
+        if cells.num_rows < 2:
+            return False
+        first = _row(cells, 0)
+        return sum(map(bool, first)) > 1 and all(map(_UNIT.fullmatch, first))
+
+    def _ends_in_total(self, piece: Piece) -> bool:
+        """Total may be a customer's name, so the label is not enough: some column must add up."""
+        last = _row(self._filled(piece, self.kept)[0], -1)
+        return any(map(_TOTAL.fullmatch, last)) and any(
+            math.isclose(self._sum(place, mark) - total, total, rel_tol=1e-6, abs_tol=0.005)
+            for place, written in zip(self.kept, last, strict=True)
+            for mark in ".,"
+            if (total := read_number(written, mark))
+        )
+
+    def _sum(self, place: int, mark: str) -> float:
+        tallies = (piece([place]).column(0).value_counts().flatten() for piece in self._pieces())
+        return sum(
+            (read_number(fold(cell or ""), mark) or 0) * rows
+            for cells, counts in tallies
+            for cell, rows in zip(cells.to_pylist(), counts.to_pylist(), strict=True)
+        )
 
 
-def tidied(sheet: Sheet) -> Sheet:
-    """Leave out empty rows, empty unnamed columns, a row of units and a row of totals."""
-    cells, notes, typed_rows = sheet.cells, list(sheet.notes), sheet.typed_rows
-    kept = [
-        place
-        for place, name in enumerate(cells.column_names)
-        if name.strip(SPACES) or cells.column(place).null_count < cells.num_rows
-    ]
-    if len(kept) < cells.num_columns:
-        cells = cells.select(kept)
-        typed_rows = typed_rows and [[row[place] for place in kept] for row in typed_rows]
-    if cells.num_columns > 1 and (empty := _empty_rows(cells)) is not None:
-        cells = cells.filter(pc.invert(empty))
-        notes.append(f"Left out {count(len(empty) - cells.num_rows, 'empty row')}.")
-        if typed_rows:
-            typed_rows = [row for row, gone in zip(typed_rows, empty.to_pylist(), strict=True) if not gone]
-    if _starts_with_units(cells):
-        cells, typed_rows = cells.slice(1), typed_rows and typed_rows[1:]
-        notes.append("Left out the row below the column names, which holds only units or dashes.")
-    if _ends_in_total(cells):
-        cells = cells.slice(0, cells.num_rows - 1)
-        typed_rows = typed_rows and typed_rows[:-1]
-        notes.append("Left out the last row, which is a total of the others.")
-    return replace(sheet, cells=cells, notes=tuple(notes), typed_rows=typed_rows)
+def _rows(cells: pa.Table, start: int, stop: int) -> pa.Table:
+    return cells.slice(start, stop - start)
 
 
-def _empty_rows(cells: pa.Table) -> pa.ChunkedArray | None:
-    """Rows of bare delimiters, unless they may be customers: if every column has gaps, all may coincide."""
-    empty, fewest = None, cells.num_rows
+def _row(cells: pa.Table, row: int) -> list[str]:
+    return [fold(column[row].as_py() or "") for column in cells.columns]
+
+
+def _blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.or_kleene(column.is_null(), pc.utf8_is_space(column))
+
+
+def _count(marked: pa.ChunkedArray | None) -> int:
+    return 0 if marked is None else pc.sum(marked).as_py() or 0
+
+
+def empty_rows(cells: pa.Table) -> pa.ChunkedArray | None:
+    """The rows of bare delimiters, if there are any."""
+    empty = None
     for column in cells.columns:
-        blank = pc.or_kleene(column.is_null(), pc.utf8_is_space(column))
-        empty = blank if empty is None else pc.and_(empty, blank)
+        empty = _blank(column) if empty is None else pc.and_(empty, _blank(column))
         if not pc.any(empty).as_py():
             return None
-        fewest = min(fewest, pc.sum(blank).as_py())
-    return empty if pc.sum(empty).as_py() == fewest else None
-
-
-def _starts_with_units(cells: pa.Table) -> bool:
-    if cells.num_rows < 2 or cells.num_columns < 2:
-        return False
-    first = [fold(column[0].as_py() or "") for column in cells.columns]
-    return sum(map(bool, first)) > 1 and all(map(_UNIT.fullmatch, first))
-
-
-def _ends_in_total(cells: pa.Table) -> bool:
-    """Total may be a customer's name, so the label is not enough: some column must add up."""
-    if cells.num_rows < 2:
-        return False
-    last = [fold(column[-1].as_py() or "") for column in cells.columns]
-    if not any(map(_TOTAL.fullmatch, last)):
-        return False
-    for column, written in zip(cells.columns, last, strict=True):
-        for mark in ".,":
-            if total := read_number(written, mark):
-                above = (read_number(fold(cell or ""), mark) or 0 for cell in column.to_pylist()[:-1])
-                if math.isclose(sum(above), total, rel_tol=1e-6, abs_tol=0.005):
-                    return True
-    return False
+    return empty

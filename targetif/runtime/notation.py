@@ -2,6 +2,14 @@
 
 import re
 from datetime import date
+from functools import lru_cache
+
+from targetif.compiler import cells
+
+# A formula that failed left no value.
+BLANKS = frozenset(cells.BLANKS) | {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+ANSWERS = dict.fromkeys([*cells.YES, "wahr", "vrai", "verdadero"], True)
+ANSWERS |= dict.fromkeys([*cells.NO, "falsch", "faux", "falso"], False)
 
 _UNIT = r"(?:[a-z]{0,2}\$|[€£¥₹₩₽₺₪฿]|usd|eur|gbp|chf|jpy|cad|aud|inr|kr\.?|zł)"
 _GAPS = " \xa0\u202f\u2009'’"
@@ -44,6 +52,11 @@ def read_number(text: str, mark: str) -> int | float | None:
     return float(f"{digits}.{fraction or 0}e{int(power or 0) - (2 if percent else 0)}")
 
 
+def is_number(cell: str) -> bool:
+    """Under either convention, for a cell as it is written."""
+    return any(read_number(cells.fold(cell), mark) is not None for mark in ".,")
+
+
 def unit_of(text: str) -> str:
     found = _UNITS.search(text)
     return found[0] if found else ""
@@ -73,6 +86,7 @@ _DATES = [
 _FIRST_SHORT_YEAR = 69
 
 
+@lru_cache(maxsize=1 << 16)
 def read_date(text: str, *, day_first: bool) -> date | None:
     """2024-01-31, 2024/01/31, 31.01.2024, 1/31/24, 31 Jan 2024 or January 31st, 2024, and any time."""
     found = next(filter(None, (pattern.fullmatch(text) for pattern in _DATES)), None)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -89,6 +90,7 @@ class Program:
 
 def bind(formula: Formula[Test], table: Table, as_of: date) -> Program:
     guards: dict[Column, Formula[Step]] = {}
+    read = cache(table.read)  # A large table keeps only a few columns.
 
     def visit(part: Formula[Test]) -> Formula[Step]:
         match part:
@@ -100,7 +102,7 @@ def bind(formula: Formula[Test], table: Table, as_of: date) -> Program:
                 return Differ(visit(left), visit(right))
             case Negated(inner):
                 return Negated(visit(inner))
-        column = table.read(part.read)
+        column = read(part.read)
         if not column.trusted:
             below, above = Decimal(-1), Decimal(len(column.levels) - 1)
             guards[column] = AnyOf((compare(column.stored, "<", below), compare(column.stored, ">", above)))

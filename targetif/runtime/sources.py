@@ -7,14 +7,13 @@ from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 
-from targetif.compiler.kinds import SPACES, Kind, fold
+from targetif.compiler.kinds import Kind
 from targetif.compiler.lower import AnyOf, Code, Formula
 from targetif.errors import DataError
-from targetif.runtime.column import Coded, Column, Source, misfit, namespace, whole
+from targetif.runtime.column import Coded, Column, Source, namespace, whole
 from targetif.runtime.execute import execute
 from targetif.runtime.program import Program, Step, as_number, compare
 
@@ -27,17 +26,6 @@ def lazily(make: Callable[[], Source]) -> Source:
         if not made:
             made.append(make())
         return made[0](kind, codes)
-
-    return read
-
-
-def remembering(source: Source) -> Source:
-    columns: dict[object, Column] = {}
-
-    def read(kind: Kind | None, codes: frozenset[Code]) -> Column:
-        if (kind, codes) not in columns:
-            columns[kind, codes] = source(kind, codes)
-        return columns[kind, codes]
 
     return read
 
@@ -56,8 +44,10 @@ def _source(name: str, cells: Any) -> Source:
         cells = cells.to_numpy()
     elif hasattr(cells, "cat") and hasattr(cells, "iloc") and cells.cat.categories.inferred_type == "string":
         from targetif.runtime.spelling import spelled
+        from targetif.runtime.written import Written
 
-        return spelled(Column(name, Kind.TEXT, cells.array.codes, levels=tuple(cells.cat.categories)))
+        coded = Column(name, Kind.TEXT, cells.array.codes, levels=tuple(cells.cat.categories))
+        return spelled(Written(name, coded))
     elif hasattr(cells, "to_physical") and hasattr(getattr(cells.dtype, "categories", None), "to_series"):
         from targetif.runtime.arrow import arrow_source, polars_categorical
 
@@ -99,7 +89,7 @@ def typed(column: Column) -> Source:
         row = first_filled(found)
         if row is None:
             return Column.blank(column.name, len(column))
-        raise misfit(column.name, kind, row, found.cell(row))
+        raise found.misfit(kind, row)
 
     return read
 
@@ -107,8 +97,8 @@ def typed(column: Column) -> Source:
 def first_filled(column: Column) -> int | None:
     if column.missing is None:
         return 0 if len(column) else None
-    (rows,) = namespace(column.missing).nonzero(~column.missing)
-    return int(rows[0]) if rows.shape[0] else None
+    xp = namespace(column.missing)
+    return None if xp.all(column.missing) else int(xp.argmin(xp.asarray(column.missing, dtype=xp.int8)))
 
 
 def without_codes(column: Column, codes: frozenset[Code]) -> Column:
@@ -136,28 +126,10 @@ def blanking(source: Source, blanks: frozenset[Code]) -> Source:
 def inferred(source: Source, codes: frozenset[Code] = frozenset()) -> Column:
     """A column as the kind it seems to be, with one level for each text that the language can tell apart."""
     column = source(None, codes)
-    if first_filled(column) is None:
+    if column.first_row is None and first_filled(column) is None:
         column = Column.blank(column.name, len(column))
     elif column.kind is Kind.TEXT:
-        column = _merged(column)
+        from targetif.runtime.buffers import merged
+
+        column = merged(column)
     return replace(column, source=blanking(source, codes))
-
-
-def _merged(column: Column) -> Column:
-    """Levels come out sorted and in their commonest spelling, so that the order of rows cannot matter."""
-    counts, written = column.level_counts().tolist(), list(column.levels)
-    renumbered = [-1] * len(column.levels)
-    levels: list[str] = []
-    alike: dict[str, list[int]] = {}
-    for code, level in enumerate(written):
-        alike.setdefault(fold(normalize("NFC", level)), []).append(code)
-    for _, codes in sorted(alike.items()):
-        spellings: dict[str, int] = {}
-        for code in codes:
-            spelling = normalize("NFC", written[code].strip(SPACES))
-            spellings[spelling] = spellings.get(spelling, 0) + counts[code]
-        if any(spellings.values()):
-            for code in codes:
-                renumbered[code] = len(levels)
-            levels.append(max(sorted(spellings), key=spellings.__getitem__))
-    return column.recoded(renumbered, tuple(levels))

@@ -2,43 +2,34 @@
 
 A column is read under one convention throughout. When two conventions fit and disagree (1.234, 01/02/2024),
 the rest of the file decides, and if it cannot, the user is asked.
+
+The evidence adds up over rows, so a column that is surveyed in batches is read as it would be whole.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cache
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from targetif.compiler.cells import BLANKS, NO, YES, fold
+from targetif.compiler.cells import fold
 from targetif.compiler.kinds import Kind
 from targetif.compiler.lower import Code
-from targetif.errors import DataError
-from targetif.runtime.column import EPOCH, Array, Column, Source, look_up, misfit
-from targetif.runtime.notation import is_label, read_date, read_number, unit_of
+from targetif.errors import DataError, UsageError
+from targetif.runtime.column import Array, Column, Source, misfit
+from targetif.runtime.notation import BLANKS, is_number
+from targetif.runtime.numerals import Parsed
 from targetif.runtime.sources import without_codes
+from targetif.runtime.written import CONVENTIONS, Cell, Written
 
 DecimalMark: TypeAlias = Literal["point", "comma"]
 DateOrder: TypeAlias = Literal["day-first", "month-first"]
+# The survey of a whole column for one kind, with some texts counting as blank.
+Surveys: TypeAlias = Callable[[Kind, frozenset[str]], "Survey"]
 
-# A formula that failed left no value.
-_BLANKS = frozenset(BLANKS) | {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-_ANSWERS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
-_ANSWERS |= dict.fromkeys(["wahr", "vrai", "verdadero"], True) | dict.fromkeys(
-    ["falsch", "faux", "falso"], False
-)
-_Reader: TypeAlias = Callable[[str], Any]
-_CONVENTIONS: dict[Kind, dict[str, _Reader]] = {
-    Kind.NUMBER: {"point": lambda text: read_number(text, "."), "comma": lambda text: read_number(text, ",")},
-    Kind.FLAG: {"": _ANSWERS.get},
-    Kind.DATE: {
-        "day-first": lambda text: read_date(text, day_first=True),
-        "month-first": lambda text: read_date(text, day_first=False),
-    },
-}
 _STRAY_SHARE = 0.1
 _OPTIONS = {Kind.NUMBER: "--decimal", Kind.DATE: "--dates"}
 
@@ -51,55 +42,164 @@ class Habits:
     dates: DateOrder | None = None
     usual_decimal: DecimalMark | None = "point"
     sample: Callable[[], Iterable[str]] = tuple
+    _proven: dict[Kind, set[str]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
-    @property
-    def points_are_decimal(self) -> bool:
-        return (self.decimal or self.usual_decimal) == "point"
+    def __post_init__(self) -> None:
+        for option, value, choices in (
+            ("decimal", self.decimal, DecimalMark),
+            ("dates", self.dates, DateOrder),
+        ):
+            if value is not None and value not in get_args(choices):
+                raise UsageError(f"--{option} must be {' or '.join(get_args(choices))}, not {value!r}.")
 
     def stated(self, kind: Kind) -> str | None:
         return {Kind.NUMBER: self.decimal, Kind.DATE: self.dates}.get(kind)
 
     def shown(self, kind: Kind) -> str | None:
         """The one convention that other cells in the file prove, else the usual one."""
-        proven = set()
-        for text in map(fold, self.sample()):
-            fits = [name for name, read in _CONVENTIONS[kind].items() if read(text) is not None]
-            if len(fits) == 1:
-                proven.add(fits[0])
-        usual = self.usual_decimal if kind is Kind.NUMBER else None
-        return proven.pop() if len(proven) == 1 else usual
+        if kind not in self._proven:
+            readers = CONVENTIONS[kind].items()
+            fits = (
+                [name for name, read in readers if read(fold(text)) is not None] for text in self.sample()
+            )
+            self._proven[kind] = {names[0] for names in fits if len(names) == 1}
+        proven = self._proven[kind]
+        return min(proven) if len(proven) == 1 else self.usual_decimal if kind is Kind.NUMBER else None
 
 
 PLAIN = Habits()
 
 
-class _UnreadableError(Exception):
-    def __init__(self, level: int) -> None:
-        self.level = level
+@dataclass
+class _Fit:
+    """What the cells that have been read under one convention have shown."""
+
+    types: set[np.dtype[Any]] = field(default_factory=set)
+    negative: bool = False
+    labelled: bool = False
+    # The first cell with each unit. A number other than 0 that has none counts under "".
+    units: dict[str, Cell] = field(default_factory=dict)
+    largest_percentage: float | None = None
+
+    def add(self, found: Parsed, written: Written) -> None:
+        self.types.add(found.values.dtype)
+        self.negative = self.negative or bool(found.values.min() < 0)
+        self.labelled |= found.labelled
+        units = dict(found.units)
+        if "%" in units:
+            self.largest_percentage = max(self.largest_percentage or 0, float(np.abs(found.values).max()))
+        if "" not in self.units:
+            units[""] = (found.values != 0) & ~np.any(list(units.values()), axis=0)
+        for unit, marked in units.items():
+            if unit not in self.units and marked.any():
+                self.units[unit] = written.cell(int(marked.argmax()))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        if self.types == {np.dtype(np.int64), np.dtype(np.uint64)} and not self.negative:
+            return np.dtype(np.uint64)
+        return np.result_type(*self.types)
+
+    @property
+    def other_scale(self) -> Cell | None:
+        """Dollars beside euros, or 12% beside a bare 12, are not one scale."""
+        firsts = sorted(cell for unit, cell in self.units.items() if unit or "%" in self.units)
+        return firsts[1] if len(firsts) > 1 else None
 
 
-def spelled(written: Column, habits: Habits = PLAIN) -> Source:
-    """The source for a text column, which can be read as whatever its cells spell."""
-    cleaned = cache(lambda codes: without_codes(written, codes))
+class Survey:
+    """Whether a column can be read as one kind, and under which convention."""
+
+    def __init__(self, kind: Kind, habits: Habits) -> None:
+        self._kind, self._habits = kind, habits
+        self._fits = {name: _Fit() for name in CONVENTIONS[kind] if habits.stated(kind) in (None, name)}
+        self._faults: list[Cell] = []
+        self._dispute: Cell | None = None
+        self._filled = self._has_text = False
+
+    @property
+    def failed(self) -> bool:
+        """Has each convention met a cell that it cannot read? Further rows then change nothing."""
+        return not self._fits
+
+    def add(self, written: Written) -> Survey:
+        readings: list[Array] = []
+        for name, fit in list(self._fits.items()):
+            found = written.parse(self._kind, name)
+            if isinstance(found, Cell):
+                self._faults.append(found)
+                del self._fits[name]
+            elif found.nulls is not None and found.nulls.all():
+                self._has_text = self._has_text or bool(written.used.levels)
+            else:
+                self._filled = True
+                fit.add(found, written)
+                readings.append(found.values)
+        if len(readings) == 2 and self._dispute is None and (differ := readings[0] != readings[1]).any():
+            self._dispute = written.cell(int(differ.argmax()))
+        return self
+
+    @cached_property
+    def _convention(self) -> str | None:
+        if len(self._fits) == 1 or self._dispute is None:
+            return next(iter(self._fits))
+        if self._kind is Kind.NUMBER and self._habits.usual_decimal == "point" and "." in self._dispute.text:
+            return "point"
+        return self._habits.shown(self._kind)
+
+    def read(self, written: Written, *, guessing: bool) -> Column | Cell | None:
+        """Some of the surveyed rows as this kind, or a cell against it, or `None` for a guess given up."""
+        if self.failed:
+            return max(self._faults)
+        if not self._filled:
+            # NA alone may be Namibia.
+            return None if guessing and self._has_text else Column.blank(written.name, len(written))
+        if self._convention is None:
+            raise self._ambiguity(written.name)
+        fit = self._fits[self._convention]
+        if fit.other_scale or (guessing and fit.labelled):
+            return fit.other_scale
+        found = written.parse(self._kind, self._convention)
+        if isinstance(found, Cell):
+            return found
+        return Column(
+            written.name,
+            self._kind,
+            found.values.astype(fit.dtype, copy=False),
+            found.nulls,
+            origin="text",
+            largest_percentage=fit.largest_percentage,
+        )
+
+    def _ambiguity(self, name: str) -> DataError:
+        assert self._dispute is not None
+        row, text = self._dispute
+        readers = CONVENTIONS[self._kind].items()
+        choices = " or ".join(f"{_OPTIONS[self._kind]} {way} for {read(fold(text))}" for way, read in readers)
+        return DataError(f'`{name}` can be read two ways: row {row + 1:,} holds "{text}". Give {choices}.')
+
+
+def spelled(written: Written, habits: Habits = PLAIN, surveys: Surveys | None = None) -> Source:
+    """The source for text, which can be read as whatever it spells. A batch brings its file's `surveys`."""
+    cleaned = cache(written.without)
+    survey_of = surveys or cache(lambda kind, blanks: Survey(kind, habits).add(cleaned(blanks)))
 
     def read(kind: Kind | None, codes: frozenset[Code]) -> Column:
-        text: Column = cleaned(codes)
+        column = converted(kind, frozenset(code for code in codes if isinstance(code, str)))
+        column = column if column.kind is Kind.TEXT else without_codes(column, codes)
+        return replace(column, first_row=written.first_row) if surveys else column
+
+    def converted(kind: Kind | None, blanks: frozenset[str]) -> Column:
         if kind is Kind.TEXT:
-            return text
-        # A categorical may list levels that no row holds.
-        text = text.only(text.level_counts() > 0)
-        attempts = [kind] if kind else [Kind.NUMBER, Kind.FLAG, Kind.DATE]
-        if kind is Kind.FLAG:
-            attempts.insert(0, Kind.NUMBER)
-        faults = []
-        for attempt in attempts:
-            try:
-                return without_codes(_convert(text, attempt, habits, guessing=kind is None), codes)
-            except _UnreadableError as fault:
-                faults.append(fault.level)
+            return cleaned(blanks).text
+        for attempt in CONVENTIONS if kind is None else [Kind.NUMBER, kind] if kind is Kind.FLAG else [kind]:
+            found = survey_of(attempt, blanks).read(cleaned(blanks), guessing=kind is None)
+            if isinstance(found, Column):
+                return found
         if kind is None:
-            return text
-        raise misfit(text.name, kind, _first_row(text, faults[-1]), text.levels[faults[-1]])
+            return cleaned(blanks).used
+        assert found is not None
+        raise misfit(written.name, kind, *found)
 
     return read
 
@@ -108,104 +208,15 @@ def stray_text(column: Column) -> str | None:
     if column.kind is not Kind.TEXT:
         return None
     strays = []
-    for level, written in enumerate(map(fold, column.levels)):
-        if written not in _BLANKS and read_number(written, ".") is None and read_number(written, ",") is None:
+    for level, written in enumerate(column.levels):
+        if fold(written) not in BLANKS and not is_number(written):
             strays.append(level)
             if len(strays) > _STRAY_SHARE * len(column.levels):
                 return None
     if not strays:
         return None
-    shown = column.levels[strays[0]]
+    shown, row = column.levels[strays[0]], int(np.argmax(column.values == strays[0]))
     return (
-        f'`{column.name}` is read as text, because row {_first_row(column, strays[0]) + 1:,} holds "{shown}" '
+        f'`{column.name}` is read as text, because row {row + 1:,} holds "{shown}" '
         f'among numbers. Correct the cell or, if it stands for a blank, give --missing "{shown}".'
     )
-
-
-def _first_row(text: Column, level: int) -> int:
-    return int(np.argmax(text.values == level))
-
-
-def _convert(text: Column, kind: Kind, habits: Habits, *, guessing: bool) -> Column:
-    stated = habits.stated(kind)
-    readings, faults = {}, []
-    for name, reader in _CONVENTIONS[kind].items():
-        if stated in (None, name):
-            try:
-                readings[name] = _read_levels(text, reader)
-            except _UnreadableError as fault:
-                faults.append(fault.level)
-    if not readings:
-        raise _UnreadableError(max(faults))
-    values = _choose(text, kind, readings, habits)
-    filled = [level for level, value in enumerate(values) if value is not None]
-    if not filled:
-        if guessing and text.levels:
-            raise _UnreadableError(0)  # NA alone may be Namibia.
-        return Column.blank(text.name, len(text))
-    if kind is Kind.NUMBER:
-        _refuse_mixed_units(text, filled)
-        if guessing and any(is_label(fold(text.levels[level])) for level in filled):
-            raise _UnreadableError(0)
-    if kind is Kind.DATE:
-        values = [value and value.toordinal() - EPOCH for value in values]
-    known = [0 if value is None else value for value in [*values, None]]
-    table: Array = np.array(known, dtype=bool if kind is Kind.FLAG else _number_type(known))
-    nulls = look_up(np.array([value is None for value in [*values, None]]), text.values)
-    in_percent = kind is Kind.NUMBER and any("%" in level for level in text.levels)
-    return Column(
-        text.name,
-        kind,
-        look_up(table, text.values),
-        nulls if nulls.any() else None,
-        origin="text",
-        largest_percentage=float(np.abs(table).max()) if in_percent else None,
-    )
-
-
-def _number_type(values: Sequence[float]) -> type:
-    if all(type(value) is int for value in values):
-        if min(values) >= -(2**63) and max(values) < 2**63:
-            return np.int64
-        if min(values) >= 0 and max(values) < 2**64:
-            return np.uint64
-    return np.float64
-
-
-def _read_levels(text: Column, reader: _Reader) -> list[Any]:
-    values = []
-    for level, written in enumerate(text.levels):
-        folded = fold(written)
-        value = reader(folded)
-        if value is None and folded not in _BLANKS:
-            raise _UnreadableError(level)
-        values.append(value)
-    return values
-
-
-def _choose(text: Column, kind: Kind, readings: dict[str, list[Any]], habits: Habits) -> list[Any]:
-    first, *others = readings.values()
-    if not others or first == others[0]:
-        return first
-    level = next(level for level, pair in enumerate(zip(first, others[0], strict=True)) if pair[0] != pair[1])
-    if kind is Kind.NUMBER and habits.points_are_decimal and "." in text.levels[level]:
-        return readings["point"]
-    if shown := habits.shown(kind):
-        return readings[shown]
-    choices = " or ".join(f"{_OPTIONS[kind]} {name} for {values[level]}" for name, values in readings.items())
-    raise DataError(
-        f"`{text.name}` can be read two ways: row {_first_row(text, level) + 1:,} holds "
-        f'"{text.levels[level]}". '
-        f"Give {choices}."
-    )
-
-
-def _refuse_mixed_units(text: Column, filled: list[int]) -> None:
-    """Dollars beside euros, or 12% beside a bare 12, are not one scale."""
-    first_with = {unit_of(fold(text.levels[level])): level for level in reversed(filled)}
-    if "%" not in first_with or all(
-        unit_of(fold(text.levels[level])) or not text.levels[level].strip(" 0.,") for level in filled
-    ):
-        first_with.pop("", None)
-    if len(first_with) > 1:
-        raise _UnreadableError(max(first_with.values()))

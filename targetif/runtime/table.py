@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, partial
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +14,20 @@ from targetif.compiler.kinds import Kind, find_column
 from targetif.compiler.lower import Code, Read, blank_codes
 from targetif.errors import DataError
 from targetif.runtime.column import Array, Coded, Column, Source, namespace, taken
-from targetif.runtime.sources import blanking, inferred, remembering, source_of
-from targetif.runtime.spelling import stray_text
+from targetif.runtime.sources import blanking, first_filled, inferred, source_of
 
 __all__ = ["Coded", "Column", "Table", "as_table"]
+
+# A table of more cells than this keeps only its last few columns, if it can make the others again.
+MOST_KEPT_CELLS = 1 << 26
+_FEW_COLUMNS = 4
 
 
 class Table:
     """`notes` says what reading a file left out, such as title rows. `xp` is the library of its masks.
+
     A table is `typed` unless it came from a file that holds only text. A batch starts at its file's
-    `first_row`, counted from 0.
+    `first_row`, counted from 0. Sources that are `repeatable` make a column again at little cost.
     """
 
     def __init__(
@@ -33,16 +39,23 @@ class Table:
         notes: Iterable[str] = (),
         typed: bool = True,
         first_row: int = 0,
+        repeatable: bool = False,
     ) -> None:
-        self.first_row = first_row
-        self._sources = [(name, remembering(source)) for name, source in sources]
-        self.names = tuple(name for name, _ in self._sources)
+        named = list(sources)
+        self.names = tuple(name for name, _ in named)
         self.xp = xp
         self.typed = typed
         self.notes = tuple(notes)
+        self.first_row = first_row
         self._rows = rows
-        self._found: dict[str, Source] = {}
-        self._inferred: dict[Source, Column] = {}
+        self._places: dict[str, int] = {}
+        # No cache refers to the table, so that a batch is freed as soon as it is dropped.
+        kept = _FEW_COLUMNS if repeatable and rows * len(named) > MOST_KEPT_CELLS else None
+        read = lru_cache(kept)(lambda place, kind, codes: named[place][1](kind, codes))
+        cached: list[Source] = [partial(read, place) for place in range(len(named))]
+        self._sources = cached = list(map(_sharing, cached)) if kept else cached
+        self._column = lru_cache(kept)(lambda place: inferred(cached[place]))
+        self._kept = kept
 
     def __len__(self) -> int:
         return self._rows
@@ -50,24 +63,23 @@ class Table:
     def __repr__(self) -> str:
         return f"<Table of {self._rows:,} rows and {len(self.names):,} columns>"
 
-    def _source(self, name: str) -> Source:
-        if name not in self._found:
-            self._found[name] = self._sources[self.names.index(find_column(name, self.names))][1]
-        return self._found[name]
+    def _place(self, name: str) -> int:
+        if name not in self._places:
+            self._places[name] = self.names.index(find_column(name, self.names))
+        return self._places[name]
 
     def column(self, name: str) -> Column:
         """A column as the kind it seems to be. Text levels are trimmed, sorted and distinct but for case."""
-        source = self._source(name)
-        if source not in self._inferred:
-            self._inferred[source] = inferred(source)
-        return self._inferred[source]
+        return self._column(self._place(name))
 
     def read(self, read: Read) -> Column:
         """A column as a clause needs it. Text that looks like numbers serves as either."""
-        return self._source(read.column)(read.kind, read.codes)
+        return self._sources[self._place(read.column)](read.kind, read.codes)
 
     def stray_text(self, name: str) -> str | None:
         """A note, if a few words are all that keep a column from being numbers."""
+        from targetif.runtime.spelling import stray_text
+
         return stray_text(self.column(name))
 
     def kinds(self) -> dict[str, Kind]:
@@ -77,23 +89,45 @@ class Table:
         """The rows at these positions, or where this mask is true. Columns keep their kinds and levels."""
         rows = np.asarray(rows)
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
-        return _Part(self, rows)
+        part = self._derived([taken(source, rows) for source in self._sources], len(rows))
+        sources, whole = part._sources, self._column
+
+        def column(place: int) -> Column:
+            own = sources[place](None, frozenset())
+            # Levels, and whether a column is all blank, are those of the whole.
+            if own.kind is Kind.TEXT or first_filled(own) is None:
+                return whole(place).take(rows)
+            return replace(own, source=sources[place])
+
+        part._column = lru_cache(part._kept)(column)
+        return part
 
     def without(self, codes: Iterable[Code | float]) -> Table:
         """This table with missing-value codes blanked in every column."""
-        blanks = blank_codes(codes)
-        sources = ((name, blanking(source, blanks)) for name, source in self._sources)
-        return Table(sources, self._rows, xp=self.xp, notes=self.notes, typed=self.typed) if blanks else self
+        if not (blanks := blank_codes(codes)):
+            return self
+        return self._derived(
+            [blanking(source, blanks) for source in self._sources], self._rows, self.first_row
+        )
+
+    def _derived(self, sources: list[Source], rows: int, first_row: int = 0) -> Table:
+        named = zip(self.names, sources, strict=True)
+        return Table(
+            named, rows, xp=self.xp, notes=self.notes, typed=self.typed, first_row=first_row, repeatable=True
+        )
 
 
-class _Part(Table):
-    def __init__(self, whole: Table, rows: Array) -> None:
-        sources = ((name, taken(source, rows)) for name, source in whole._sources)
-        super().__init__(sources, len(rows), xp=whole.xp, notes=whole.notes, typed=whole.typed)
-        self._columns = cache(lambda name: whole.column(name).take(rows))
+def _sharing(source: Source) -> Source:
+    """A column that seems to be what a clause needs is not made, or kept, a second time."""
 
-    def column(self, name: str) -> Column:
-        return self._columns(name)
+    def read(kind: Kind | None, codes: frozenset[Code]) -> Column:
+        if kind not in (None, Kind.TEXT):
+            with suppress(DataError):
+                if (guessed := source(None, codes)).kind.serves(kind):
+                    return guessed
+        return source(kind, codes)
+
+    return read
 
 
 def as_table(table: object) -> Table:
@@ -112,6 +146,11 @@ def as_table(table: object) -> Table:
 
 def _from_frame(frame: Any) -> Table:
     libraries = {kind.__module__.partition(".")[0] + "." + kind.__name__ for kind in type(frame).__mro__}
+    if "pyspark.DataFrame" in libraries:
+        raise DataError(
+            "A Spark DataFrame is never collected. Use targetif.spark_column(policy, frame) for its "
+            "decisions, or pass a small part of it, such as frame.limit(10000).toArrow()."
+        )
     if "pandas.DataFrame" in libraries:
         names, pick = frame.columns, lambda position: frame.iloc[:, position]
     elif "polars.DataFrame" in libraries:

@@ -1,15 +1,20 @@
 """Reading text, and writing files so that they appear whole or not at all. Loads no array library."""
 
+import io
+import math
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 from targetif.errors import FileError, UsageError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+BLOCK_BYTES = 4 << 20
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -27,25 +32,46 @@ def reading(path: PathLike) -> Iterator[Path]:
         raise FileError(f"Cannot read {path}: {error.strerror or error}.") from None
 
 
-def decode(data: bytes, source: PathLike, encoding: str | None = None) -> tuple[str, str]:
-    """The text in `data`, and the name of the codec that writes it back the same way."""
-    if encoding is not None:
-        try:
-            return data.decode(encoding).removeprefix("\ufeff"), encoding
-        except LookupError:
-            raise UsageError(f"There is no encoding called {encoding!r}. Try utf-8 or cp1252.") from None
-        except UnicodeError as error:
-            raise FileError(f"{source} is not {encoding} text: {error}.") from None
-    from charset_normalizer import from_bytes
-
-    # Its ranking is made for prose: it rejects "1,£5" as noise, and reads "1,°" in UTF-8 as Windows-1252.
-    matches = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=float("inf"))
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None:
+@contextmanager
+def decoding(source: PathLike, encoding: str) -> Iterator[None]:
+    """Report an unknown encoding, or bytes that it does not allow."""
+    try:
+        yield
+    except LookupError:
+        raise UsageError(f"There is no encoding called {encoding!r}. Try utf-8 or cp1252.") from None
+    except UnicodeError as error:
+        reason = getattr(error, "reason", error)
         raise FileError(
-            f"{source} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8, or give --encoding."
-        )
-    return str(match), "utf_8_sig" if match.bom and match.encoding == "utf_8" else match.encoding
+            f"{source} is not {encoding} text: {reason}. Save it as UTF-8, or give the right --encoding."
+        ) from None
+
+
+def find_encoding(stream: BinaryIO, source: PathLike) -> str:
+    """The codec that reads all of `stream`, and writes it back the same way. Only a block is held at once."""
+    found, first = "utf_8", True
+    while found.startswith("utf_8") and (block := bytearray(stream.read(BLOCK_BYTES))):
+        # A block must not end within a character, and after two bytes of ASCII it does not.
+        while not block[-2:].isascii() and (more := stream.read(2)):
+            block += more
+        if not block.isascii():
+            from charset_normalizer import from_bytes
+
+            # Its ranking is made for prose: it rejects "1,£5" as noise, and reads "1,°" as Windows-1252.
+            matches = from_bytes(
+                block, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=math.inf
+            )
+            match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+            if match is None:
+                raise FileError(
+                    f"{source} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8, or give "
+                    "--encoding."
+                )
+            if match.encoding != "utf_8":
+                found = match.encoding
+            elif first and match.bom:
+                found = "utf_8_sig"
+        first = False
+    return found
 
 
 def read_text(path: PathLike, *, encoding: str | None = None, limit: int | None = None) -> str:
@@ -54,7 +80,9 @@ def read_text(path: PathLike, *, encoding: str | None = None, limit: int | None 
         data = stream.read(-1 if limit is None else limit + 1)
     if limit is not None and len(data) > limit:
         raise FileError(f"{path} is over the limit on file size, {limit:,} bytes.")
-    return decode(data, path, encoding)[0]
+    encoding = encoding or find_encoding(io.BytesIO(data), path)
+    with decoding(path, encoding):
+        return data.decode(encoding).removeprefix("\ufeff")
 
 
 @contextmanager
@@ -64,27 +92,49 @@ def replacing(path: PathLike) -> Iterator[Path]:
         if Path(path).is_dir():
             raise FileError(f"{path} is a folder. Name a file to write.")
         if Path(path).exists() and not Path(path).is_file():
-            # A pipe or a device, such as /dev/stdout, has no content to protect and must not be replaced.
-            yield Path(path)
+            # A pipe or a device, such as /dev/stdout, must not be replaced. It gets a copy at the end.
+            with _scratch(Path(tempfile.gettempdir()), 0o600) as (scratch, _):
+                yield scratch
+                with scratch.open("rb") as written, Path(path).open("wb") as stream:
+                    shutil.copyfileobj(written, stream)
             return
         target = Path(path).resolve()
-        scratch = target.with_name(f".{os.urandom(6).hex()}.partial{target.suffix}")
-        try:
-            scratch.touch(exist_ok=False)
+        with _scratch(target.parent, 0o666) as (scratch, name):
             if target.exists():
                 shutil.copymode(target, scratch)
             yield scratch
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
-            scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
+                if scratch != name:
+                    # Only with a descriptor does Python ask the system to follow the link in /proc.
+                    os.link(scratch, name, src_dir_fd=written.fileno())
+            name.replace(target)
     except BrokenPipeError:
         raise
     except FileNotFoundError:
         raise FileError(f"Cannot write {path}: there is no folder {Path(path).parent}.") from None
     except OSError as error:
         raise FileError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def _scratch(folder: Path, mode: int) -> Iterator[tuple[Path, Path]]:
+    """The path of a new file in `folder`, and a hidden name for it there.
+
+    Where the system allows, the file does not have that name yet, and so not even a kill leaves it behind.
+    """
+    name = folder / f".targetif-{os.urandom(6).hex()}.partial"
+    with ExitStack() as stack:
+        stack.callback(name.unlink, missing_ok=True)
+        try:
+            descriptor = os.open(folder, os.O_TMPFILE | os.O_RDWR, mode)
+            stack.callback(os.close, descriptor)
+            scratch = Path(f"/proc/self/fd/{descriptor}")
+            scratch.stat()
+        except (AttributeError, OSError):
+            name.touch(mode, exist_ok=False)
+            scratch = name
+        yield scratch, name
 
 
 def write_text(path: PathLike, text: str) -> None:
@@ -94,11 +144,15 @@ def write_text(path: PathLike, text: str) -> None:
 
 
 def refuse_overwrite(out: PathLike, *inputs: PathLike | None) -> None:
-    """Stop if `out` is one of the inputs under any name."""
-    for source in inputs:
-        if source is not None and _same_file(Path(out), Path(source)):
+    """Stop if `out` is one of the inputs under any name, or lies in a folder that is one."""
+    for source in filter(None, inputs):
+        if _same_file(Path(out), Path(source)):
             raise UsageError(
                 f"{out} is an input of this run, and writing there would destroy it. Name another file."
+            )
+        if any(_same_file(folder, Path(source)) for folder in Path(os.path.realpath(out)).parents):
+            raise UsageError(
+                f"{out} lies in the folder {source}, whose files are the table. Name a file outside it."
             )
 
 

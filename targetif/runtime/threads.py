@@ -71,3 +71,16 @@ def over_blocks(work: Callable[[slice], _Result], rows: int, block: int) -> list
         if not other.cancel():
             other.result()
     return [results[start] for start in starts]
+
+
+def prefetched(items: Iterator[_Result]) -> Iterator[_Result]:
+    """`items`, none of which is `None`. After the first, each is made while the caller uses the last."""
+    if default_threads() == 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1, thread_name_prefix="targetif") as helper:
+        item = next(items, None)
+        while item is not None:
+            following = helper.submit(next, items, None)
+            yield item
+            item = following.result()

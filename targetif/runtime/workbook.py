@@ -3,23 +3,59 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from targetif.compiler.kinds import fold
 from targetif.errors import FileError, UsageError
-from targetif.runtime.layout import SAMPLE_ROWS, Sheet, header_position, tidied, title_notes
+from targetif.runtime.buffers import empty_as_null, strings
+from targetif.runtime.layout import Piece, TextSheet, empty_rows, header_position
+from targetif.runtime.packing import InputFile
+from targetif.runtime.sheet import SAMPLE_ROWS, Sheet
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL = 1_048_576, 16_384, 32_767
 _EXCEL_DIGITS = 15
 
 
-def read_workbook(data: bytes, path: Path, sheet: str | None) -> Sheet:
+class WorkbookSheet(TextSheet):
+    """A workbook types cells and not columns, so its columns are read like those of a CSV file."""
+
+    def __init__(self, file: InputFile, sheet: str | None) -> None:
+        with file.unpacked() as stream:
+            rows = _read_rows(stream.read(), file.path, sheet)
+        top = [[_written(cell) for cell in row] for row in rows[:SAMPLE_ROWS]]
+        place = header_position(top)
+        super().__init__(top[place], top[:place])
+        self._body = rows[place + 1 :]
+        columns = [
+            empty_as_null(strings([_written(row[column]) for row in self._body]))
+            for column in range(len(self.header))
+        ]
+        self._cells = pa.Table.from_arrays(columns, self.header)
+
+    @property
+    def estimated_rows(self) -> int:
+        return len(self._body)
+
+    def pieces(self) -> Iterator[Piece]:
+        yield self._cells.select
+
+    def typed_rows(self) -> Iterator[list[Any]]:
+        """The rows of `blocks` with the workbook's own types, and then any total."""
+        rows: Iterable[list[Any]] = self._body
+        if (empty := empty_rows(self._cells)) is not None and self.has_gaps:
+            rows = compress(rows, pc.invert(empty).to_pylist())
+        return ([row[place] for place in self.kept] for row in islice(rows, self.has_units, None))
+
+
+def _read_rows(data: bytes, path: Path, sheet: str | None) -> list[list[Any]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -43,32 +79,45 @@ def read_workbook(data: bytes, path: Path, sheet: str | None) -> Sheet:
         listed = ", ".join(f'"{name}"' for name in sheets or book.sheet_names)
         raise UsageError(f"{path} has the sheets {listed}. Name one that holds a table with --sheet.")
     (rows,) = sheets.values()
-    top = [[_written(cell) for cell in row] for row in rows[:SAMPLE_ROWS]]
-    place = header_position(top)
-    body: list[list[Any]] = rows[place + 1 :]
-    columns = [
-        pa.array([_written(row[column]) or None for row in body], pa.large_string())
-        for column in range(len(top[place]))
-    ]
-    return tidied(Sheet(pa.Table.from_arrays(columns, top[place]), title_notes(top[:place]), typed_rows=body))
+    return rows
 
 
 def _written(cell: object) -> str:
-    """A workbook types cells and not columns, so its columns are read like those of a CSV file."""
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 10**_EXCEL_DIGITS:
         return str(int(cell))
     return str(cell).lower() if isinstance(cell, bool) else str(cell)
 
 
-def write_workbook(path: Path, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+def write_workbook(path: Path, sheet: Sheet, blocks: Iterable[pa.Table]) -> None:
+    """`blocks`, of which there is at least one, hold the columns of `sheet` and then any added ones."""
+    held, size = [], 0
+    for block in blocks:
+        held.append(block)
+        if (size := size + block.num_rows) >= _MOST_ROWS or block.num_columns > _MOST_COLUMNS:
+            raise UsageError(
+                f"A workbook holds at most {_MOST_ROWS - 1:,} rows and {_MOST_COLUMNS:,} columns. "
+                "Write a .csv or .parquet file."
+            )
+    own = len(sheet.schema) if isinstance(sheet, WorkbookSheet) else 0
+    rows: Iterable[Sequence[Any]] = (
+        row for block in held for row in zip(*map(_values, block.columns[own:]), strict=True)
+    )
+    if isinstance(sheet, WorkbookSheet):
+        rows = ([*row, *added] for added, row in zip(rows, sheet.typed_rows(), strict=False))
+    _write_rows(path, held[0].column_names, rows)
+
+
+def _values(column: pa.ChunkedArray) -> list[Any]:
+    """A float32 holding 0.1 is written as 0.1."""
+    if column.type == pa.float32():
+        column = column.cast(pa.string()).cast(pa.float64())
+    return list(column.to_pylist())
+
+
+def _write_rows(path: Path, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Text is written as text, so no cell becomes a formula or a link."""
     from xlsxwriter import Workbook
 
-    if len(rows) >= _MOST_ROWS or len(names) > _MOST_COLUMNS:
-        raise UsageError(
-            f"A workbook holds at most {_MOST_ROWS - 1:,} rows and {_MOST_COLUMNS:,} columns. "
-            "Write a .csv or .parquet file."
-        )
     content = io.BytesIO()
     with Workbook(content, {"in_memory": True, "remove_timezone": True}) as book:
         sheet = book.add_worksheet()
@@ -79,7 +128,7 @@ def write_workbook(path: Path, names: Sequence[str], rows: Sequence[Sequence[Any
             timedelta: "[h]:mm:ss",
         }
         formats = {kind: book.add_format({"num_format": shape}) for kind, shape in shapes.items()}
-        for number, row in enumerate([names, *rows]):
+        for number, row in enumerate(chain([names], rows)):
             for column, cell in enumerate(row):
                 if cell is None or cell == "" or cell != cell:
                     continue

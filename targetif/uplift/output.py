@@ -12,10 +12,8 @@ from targetif.compiler.kinds import Kind, fold
 from targetif.errors import FileError, UsageError
 from targetif.experiment import Experiment
 from targetif.experiment.arrays import Rows
-from targetif.runtime.files import read_sheet, sheet_table
-from targetif.runtime.layout import SAMPLE_ROWS, Sheet
-from targetif.runtime.output import inner_suffix, write_with_column
-from targetif.runtime.spelling import DecimalMark, Habits
+from targetif.runtime.batches import Batches, open_batches
+from targetif.runtime.output import Decisions, inner_suffix, write_rows, writes_text
 from targetif.runtime.table import Table
 from targetif.runtime.text import PathLike, refuse_overwrite
 from targetif.uplift.decisions import Decider, best_arms
@@ -45,9 +43,8 @@ def write_predictions(
 ) -> list[str]:
     """`data` is the experiment's own file, and `held` the holdout's positions in it. Returns any notes."""
     refuse_overwrite(out, data)
-    habits = {name: reading.pop(name, None) for name in ("decimal", "dates")}
-    sheet = read_sheet(data, **reading)
-    table = sheet_table(sheet, **habits)
+    batches = open_batches(data, **reading)
+    table = batches.read()
     check_output(out, table)
     kept, matrix = experiment.source_rows, decider.model.encode(table)
     if kept.max() >= len(table) or not np.array_equal(matrix[kept], decider.model.encode(experiment.table)):
@@ -66,28 +63,28 @@ def write_predictions(
     uplift = decider.model.effects(matrix).max(axis=0)
     parts = np.zeros(len(table), np.intp)
     parts[kept], parts[held] = 1, 2
+    arms = decider.model.arms
+    decisions = Decisions((False, True) if len(arms) == 2 else (None, *arms[1:]), Path(out))
     columns = [
-        _as_the_file_writes(pa.array(uplift), sheet, Path(out), habits["decimal"]),
+        _as_the_file_writes(pa.array(uplift), batches, Path(out)),
         pa.array(GROUPS).take(assign_groups(uplift, threshold)),
         pa.array(["left out", "training", "holdout"]).take(parts),
+        decisions.column(choices),
     ]
-    cells, typed_rows = sheet.cells, sheet.typed_rows
-    if typed_rows:
-        added = zip(uplift.tolist(), *(column.to_pylist() for column in columns[1:]), strict=True)
-        typed_rows = [[*row, *more] for row, more in zip(typed_rows, added, strict=True)]
-    for name, column in zip(ADDED, columns, strict=False):
-        cells = cells.append_column(name, column)
-    decisions = (False, True) if len(decider.model.arms) == 2 else (None, *decider.model.arms[1:])
-    sheet = replace(sheet, cells=cells, typed_rows=typed_rows)
-    return write_with_column(Path(out), sheet, ADDED[-1], choices, decisions)
+    blocks = (
+        (
+            cells,
+            {name: it.slice(batch.first_row, len(batch)) for name, it in zip(ADDED, columns, strict=True)},
+        )
+        for batch, cells in batches.beside_all_cells()
+    )
+    write_rows(Path(out), batches.sheet, blocks)
+    return decisions.notes
 
 
-def _as_the_file_writes(numbers: pa.Array, sheet: Sheet, out: Path, decimal: DecimalMark | None) -> pa.Array:
+def _as_the_file_writes(numbers: pa.Array, batches: Batches, out: Path) -> pa.Array:
     """Beside decimal commas, a spreadsheet would read 0.052 as fifty-two."""
-    if sheet.typed:
-        return numbers
-    cells = (cell for column in sheet.cells.slice(0, SAMPLE_ROWS) for cell in column.drop_null().to_pylist())
-    text = numbers.cast(pa.large_string())
-    mark = decimal or Habits(sample=lambda: cells).shown(Kind.NUMBER)
-    is_text = inner_suffix(out) not in (".parquet", ".pq", ".xlsx")
-    return pc.replace_substring(text, ".", ",") if mark == "comma" and is_text else text
+    mark = batches.habits.decimal or batches.habits.shown(Kind.NUMBER)
+    if mark == "comma" and writes_text(out) and not batches.sheet.typed:
+        return pc.replace_substring(numbers.cast(pa.large_string()), ".", ",")
+    return numbers

@@ -1,0 +1,114 @@
+"""How a delimited file is laid out, told from its beginning: the delimiter, the padding and the header."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from targetif.compiler.cells import SPACES
+from targetif.errors import FileError
+from targetif.runtime.layout import header_position
+from targetif.runtime.notation import is_number
+from targetif.runtime.sheet import SAMPLE_ROWS
+
+# A file of one column is read with a delimiter that no text holds.
+NO_DELIMITER = "\x1f"
+LONGEST_CELL = 16 << 20
+
+_DELIMITERS = "\t;,|"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?(?:\r\n|\r|\n)', re.IGNORECASE)
+_SNIFFED_LETTERS = 1000
+
+csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    padded: bool = False
+
+    def records(self, text: str, start: int = 0, *, strict: bool = False) -> Iterator[tuple[list[str], int]]:
+        """Each record from `start` on, and the position where it ends."""
+        end = start
+
+        def lines() -> Iterator[str]:
+            nonlocal end
+            for line in _LINE.finditer(text, start):
+                end = line.end()
+                yield line[0].strip(" \r\n") + "\n" if self.delimiter == " " else line[0]
+
+        for row in csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=self.padded, strict=strict):
+            yield row, end
+
+
+class Heading(NamedTuple):
+    """`above` holds the rows before the names, and `end` is the position where the table's rows start."""
+
+    dialect: Dialect
+    above: list[list[str]]
+    names: list[str]
+    line_end: str
+    end: int
+
+
+def find_heading(text: str, path: Path, delimiter: str | None) -> Heading:
+    start = 0
+    if hint := _EXCEL_HINT.match(text):
+        delimiter, start = delimiter or hint[1], hint.end()
+    delimiter = delimiter or _delimiter(text, path)
+    sample = list(islice(Dialect(delimiter, padded=True).records(text, start), SAMPLE_ROWS))
+    rows = [row for row, _ in sample]
+    if not any(cell.strip(SPACES) for row in rows for cell in row):
+        raise FileError(f"{path} is empty: it has no column names and no rows.")
+    if "\0" in text[:_SNIFFED_LETTERS].partition("\n")[0]:
+        raise FileError(
+            f"{path} is not a table of text. If it is UTF-16 without a byte-order mark, give "
+            "--encoding utf-16-le."
+        )
+    place = header_position(rows)
+    end = sample[place][1]
+    header = text[sample[place - 1][1] if place else start : end]
+    dialect = Dialect(delimiter, _is_padded(header, text[end : sample[-1][1]], delimiter))
+    line_end = header[len(header.rstrip("\r\n")) :] or "\n"
+    return Heading(dialect, rows[:place], next(dialect.records(header))[0], line_end, end)
+
+
+def _delimiter(text: str, path: Path) -> str:
+    """The delimiter that cuts the most lines into the same number of cells."""
+
+    def fit(delimiter: str) -> tuple[int, int, int]:
+        sample = islice(Dialect(delimiter, padded=True).records(text), SAMPLE_ROWS)
+        rows = [row for row, _ in sample if any(cell.strip(SPACES) for cell in row)]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        if not widths:
+            return 0, 0, len(rows)
+        width, agreeing = widths.most_common(1)[0]
+        place = header_position(rows)
+        # "spend" above "1,5" is one column with decimal commas, not a title above two columns.
+        if place and (2 * widths.total() < len(rows) - place or all(map(is_number, rows[place]))):
+            return 0, 0, len(rows)
+        return agreeing, width, len(rows)
+
+    fits = {delimiter: fit(delimiter) for delimiter in _DELIMITERS}
+    best = max(fits, key=lambda delimiter: fits[delimiter][0])
+    agreeing, _, lines = fits[best]
+    if agreeing > 1 or agreeing == lines > 0 or (agreeing and best in text.lstrip().partition("\n")[0]):
+        return best
+    agreeing, width, lines = fit(" ")
+    # "full name" above "Ada Lovelace" is one column.
+    return " " if agreeing > 0.9 * lines and (width > 2 or ".csv" not in path.name.lower()) else NO_DELIMITER
+
+
+def _is_padded(header: str, rows: str, delimiter: str) -> bool:
+    """Do spaces after a delimiter belong to the layout, and not to the cells?"""
+    if delimiter == " " or header.count(delimiter) == header.count(f"{delimiter} ") > 0:
+        return True
+    records = Dialect(delimiter).records(header + rows) if f'{delimiter} "' in header + rows else ()
+    return any(cell.startswith(' "') for row, _ in records for cell in row)

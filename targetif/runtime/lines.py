@@ -1,0 +1,79 @@
+"""Writing delimited text. Arrow's own writer would put quotes around every text cell."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from targetif.errors import UsageError
+from targetif.runtime.buffers import letters_of, scalar, strings
+from targetif.runtime.column import Array
+from targetif.runtime.sheet import Sheet
+from targetif.runtime.threads import each
+
+_BATCH_CELLS = 1 << 18
+_STRING = pa.large_string()
+
+
+def write_lines(stream: BinaryIO, sheet: Sheet, delimiter: str, blocks: Iterable[pa.Table]) -> None:
+    """In the input's own encoding and line ends, so that whatever opened that file opens this one."""
+
+    def batches() -> Iterator[list[pa.Array]]:
+        for number, block in enumerate(blocks):
+            if not number:
+                yield [strings([name]) for name in block.column_names]
+            for batch in block.to_batches(max(_BATCH_CELLS // block.num_columns, 256)):
+                yield batch.columns
+
+    def lines(columns: list[pa.Array]) -> Array:
+        cells = [_quoted(_as_text(column), delimiter) for column in columns]
+        options = {"null_handling": "replace", "null_replacement": ""}
+        cells[-1] = pc.binary_join_element_wise(cells[-1], scalar(sheet.line_end), scalar(""), **options)
+        return letters_of(pc.binary_join_element_wise(*cells, scalar(delimiter), **options))[1]
+
+    encoder = codecs.getincrementalencoder(sheet.encoding)()
+    for utf8 in each(lines, batches()):
+        try:
+            stream.write(utf8.data if sheet.encoding == "utf_8" else encoder.encode(utf8.tobytes().decode()))
+        except UnicodeEncodeError as error:
+            raise UsageError(
+                f"The table is in {sheet.encoding}, which cannot write {error.object[error.start]!r}. "
+                "Rename the --column or the action, or write a .parquet or .xlsx file."
+            ) from None
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    kind = column.type
+    if not (pa.types.is_nested(kind) or pa.types.is_duration(kind) or _is_bytes(kind)):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return column.cast(_STRING)
+    return pa.array(list(map(_written, column.to_pylist())), _STRING)
+
+
+def _is_bytes(kind: pa.DataType) -> bool:
+    return "binary" in str(kind) or isinstance(kind, pa.BaseExtensionType)
+
+
+def _written(cell: object) -> str | None:
+    """Cell by cell, so that how bytes are written does not depend on their neighbours."""
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return None if cell is None else str(cell)
+
+
+def _quoted(cells: pa.Array, delimiter: str) -> pa.Array:
+    special = f'{delimiter}"\r\n'
+    content = letters_of(cells)[1].tobytes()
+    if not any(letter in content for letter in special.encode()):
+        return cells
+    needs = pc.match_substring_regex(
+        cells, "[" + "".join(f"\\x{ord(letter):02x}" for letter in special) + "]"
+    )
+    quote = scalar('"')
+    quoted = pc.binary_join_element_wise(quote, pc.replace_substring(cells, '"', '""'), quote, scalar(""))
+    return pc.if_else(needs, quoted, cells)
