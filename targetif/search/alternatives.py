@@ -25,8 +25,9 @@ class Runner(NamedTuple):
 def runners_up(training: Training, chosen: Plan, choice: Choice, options: SearchOptions) -> list[Runner]:
     """Best first, by the searched gains."""
     pool, gains = training.pool, training.gains
-    blanket = training.optimizer.value(choice.path[0] or Plan(), gains)
-    added = training.optimizer.value(chosen, gains) - blanket
+    plans = choice.path[0] or Plan(), chosen
+    blanket, value = training.each(lambda plan: training.optimizer.value(plan, gains), plans)
+    added = value - blanket
     used = dict.fromkeys(pool.candidates[step.clause].column for step in chosen.steps)
     if added <= 0 or len(pool.places) < 2:
         return []
@@ -38,7 +39,7 @@ def runners_up(training: Training, chosen: Plan, choice: Choice, options: Search
         rest = pool.take(others).screened(promise[others], _MOST_CANDIDATES)
         optimizer = training.arranged(rest, options)
         path = [it for it in optimizer.path(gains, chosen.clauses, choice.operators, training.limits) if it]
-        shares = {plan: (optimizer.value(plan, gains) - blanket) / added for plan in path}
+        shares = dict(training.each(lambda it: (it, (optimizer.value(it, gains) - blanket) / added), path))
         # The shortest sentence that is nearly as good as the longest.
         plan = next((it for it in path if shares[it] >= shares[path[-1]] - 0.02), Plan())
         advance(1)

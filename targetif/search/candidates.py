@@ -38,9 +38,14 @@ class Candidate(NamedTuple):
         return self.holds if isinstance(self.holds, nodes.Comparison) else None
 
 
-def column_candidates(column: Column, bins: Bins, as_of: date | None, yes_no: bool) -> list[Candidate]:
-    """The candidates on one column of the training rows. `yes_no` says that its numbers are all 0 or 1."""
-    blanks = column.missing is not None
+def column_candidates(
+    column: Column, bins: Bins, as_of: date | None, yes_no: bool, blanks: bool = False
+) -> list[Candidate]:
+    """The candidates on one column of the training rows. `yes_no` says that its numbers are all 0 or 1.
+
+    `blanks` says that rows outside this column hold some.
+    """
+    blanks = blanks or column.missing is not None
     values = column.values if column.missing is None else column.values[~column.missing]
     found: list[Candidate] = []
     if len(values):

@@ -58,7 +58,7 @@ def conclude(
         ),
         change=change,
         protected=protected,
-        notes=(*fitted.notes, *_notes(training, valuer, options), *valuer.notes),
+        notes=(*fitted.notes, *_notes(training, valuer, options), *valuer.whole.sample.notes),
         options={**keywords, "seed": options.seed},
     )
 
@@ -78,8 +78,8 @@ def _capped(training: Training, choice: Choice) -> list[Policy]:
 
 def _notes(training: Training, valuer: Valuer, options: SearchOptions) -> Iterator[str]:
     if options.budget is not None:
-        each = options.budget / valuer.size
-        yield f"The budget is for {valuer.size:,} customers, so it allows {each:.3g} a customer."
+        size = len(valuer.whole)
+        yield f"The budget is for {size:,} customers, so it allows {options.budget / size:.3g} a customer."
     if training.limits:
         yield "Limits hold on the training rows. On other customers, share and spend will differ a little."
     searched, offered = len(training.pool.places), len(training.whole_pool.places)

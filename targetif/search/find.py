@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from targetif.errors import UsageError
-from targetif.experiment import Experiment, LeakError, actions_taken, split, stop_on_leaks
+from targetif.experiment import Experiment, LeakError, Whole, actions_taken, split, stop_on_leaks
 from targetif.experiment.evaluation import columns_read
 from targetif.experiment.leaks import find_leaks
 from targetif.grammar import nodes
@@ -19,18 +20,14 @@ from targetif.search.resampling import bootstrap, stability
 from targetif.search.result import SearchResult
 from targetif.search.template import fill_template
 from targetif.search.training import Training, train
-from targetif.search.valuation import Valuer
+from targetif.search.valuation import Side, Valuer
 from targetif.words import listed
 
 
 def find_policy(
     experiment: Experiment, *, announce: Callable[[str], None] = lambda message: None, **keywords: Any
 ) -> SearchResult:
-    """Find the most profitable sentence on the training rows, and judge it on the holdout.
-
-    The keywords are the fields of `SearchOptions`, named as on the command line. `announce`, such as `print`,
-    is told how long a bootstrap or a long exact search will take before it starts.
-    """
+    """`targetif.find_policy`, for an experiment in memory."""
     options = SearchOptions(**keywords).with_preset()
     rows, holdout = split(experiment, options.holdout, options.seed)
     check_given(experiment, options)
@@ -42,7 +39,9 @@ def find_policy(
         fitted = (improve if options.start else fill_template)(training, options, options.given)
 
     # Nothing below may change the policy.
-    result = conclude(fitted, training, Valuer(training, holdout, experiment), options, keywords)
+    held = None if holdout is None else Side(holdout, cache(training.scores.on))
+    valuer = Valuer(experiment, Side(rows, lambda _: training.scores), held)
+    result = conclude(fitted, training, valuer, options, keywords)
     actions = actions_taken(result.policy.document, rows)
     return replace(
         result,
@@ -52,8 +51,9 @@ def find_policy(
     )
 
 
-def check_given(experiment: Experiment, options: SearchOptions) -> None:
+def check_given(whole: Whole, options: SearchOptions) -> None:
     """What the user wrote goes into the policy too, so it is held to the same rules as a found clause."""
+    experiment = whole.sample
     if experiment.offers > 1 and (options.bootstrap or options.complexity):
         raise UsageError("--bootstrap and --complexity cover one offer. Name it with --treated.")
     sentence = options.given.sentence if options.given else nodes.Target(nodes.Constant(True))
@@ -61,7 +61,7 @@ def check_given(experiment: Experiment, options: SearchOptions) -> None:
     if protected := columns_read(nodes.Document((sentence,)), experiment) & set(experiment.protected):
         raise UsageError(f"The given sentence reads {listed(sorted(protected))}, which is --protected.")
     others = sorted(read.difference(experiment.features))
-    if others and (leaks := find_leaks(experiment, others)):
+    if others and (leaks := find_leaks(whole, others)):
         raise LeakError(leaks, in_policy=True)
 
 

@@ -3,7 +3,7 @@
 The rows come from the runtime, so the sentence that was scored is the sentence that is exported.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -121,8 +121,30 @@ class Pool:
         return condition
 
 
-def build_pool(training: Experiment, whole: Experiment, bins: Bins, vocabulary: nodes.Document) -> Pool:
-    """Cut points come from `training`. `whole` only says which columns are of the yes/no type."""
+class Cells(NamedTuple):
+    """What a sample cannot tell of a column: how many cells are blank, and whether any is not 0 or 1."""
+
+    blanks: int
+    others: int
+
+    @classmethod
+    def of(cls, rows: Experiment, name: str, vocabulary: nodes.Document) -> "Cells":
+        column = rows.table.column(name).without(_codes(vocabulary, name))
+        blanks = 0 if column.missing is None else int(column.missing.sum())
+        return cls(blanks, int(blanks < len(column) and not _is_zero_or_one(column)))
+
+
+def build_pool(
+    training: Experiment,
+    whole: Experiment,
+    bins: Bins,
+    vocabulary: nodes.Document,
+    unsampled: Mapping[str, Cells] | None = None,
+) -> Pool:
+    """Cut points come from `training`. `whole` only says which columns are of the yes/no type.
+
+    If they are samples, `unsampled` speaks for all the rows: one blank changes what a negated clause says.
+    """
     names = [name for name in training.features if can_write(name)]
     candidates = _phrased(vocabulary, names)
     notes, crowded = [], []
@@ -133,8 +155,8 @@ def build_pool(training: Experiment, whole: Experiment, bins: Bins, vocabulary: 
         for name in names:
             codes = _codes(vocabulary, name)
             column = training.table.column(name).without(codes)
-            yes_no = _is_zero_or_one(whole.table.column(name).without(codes))
-            candidates += column_candidates(column, bins, training.as_of, yes_no)
+            cells = unsampled[name] if unsampled else Cells.of(whole, name, vocabulary)._replace(blanks=0)
+            candidates += column_candidates(column, bins, training.as_of, not cells.others, cells.blanks > 0)
             for candidate in candidates[len(bits) :]:
                 bits.append(candidate_bits(candidate, training, vocabulary))
             if (

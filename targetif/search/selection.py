@@ -1,6 +1,7 @@
 """How many clauses a sentence deserves, whether it may use xor, and the best sentence of that kind."""
 
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,7 @@ WITH_XOR: tuple[Operator, ...] = (*PLAIN, "xor")
 # A clause must add this share of what targeting adds to the better blanket policy, and this share of the
 # average gain's standard error. An xor, which few people read easily, counts as this many more clauses.
 _LEAST_SHARE, _LEAST_ERRORS, _XOR_CLAUSES = 0.01, 0.07, 4
-_FOLDS, _DENOISED_FOLDS = 5, 3
+FOLDS, _DENOISED_FOLDS = 5, 3
 # Held-out gains are far noisier than the forecast that they check, so its errors count only this much.
 _ERROR_WEIGHT = 0.25
 # Where nobody asked for a length, a proof is worth about this many estimated seconds of one core.
@@ -63,12 +64,14 @@ def choose(training: Training, options: SearchOptions, most: int | None = None) 
         advance(1)
         return worth
 
-    folds = _DENOISED_FOLDS if denoised else _FOLDS
+    folds = _DENOISED_FOLDS if denoised else FOLDS
     with stage("Choosing the length", folds) as advance, listening(None):
-        found = paths(training.gains)
         if raw_and_fixed or most == 0:
-            return Choice(most, classes[0], found[0])
-        worth = np.sum(training.each(judged, training.folds(folds, options.seed)), axis=0)
+            return Choice(most, classes[0], paths(training.gains)[0])
+        # The search of all the rows is one more task, so that it can share its passes with the folds'.
+        tasks = chain([None], training.folds(folds, options.seed))
+        done: list[Any] = training.each(lambda it: judged(it) if it else paths(training.gains), tasks)
+        found, worth = done[0], np.sum(done[1:], axis=0)
         if denoised:
             worth = values(found, training.gains, -np.inf) + _ERROR_WEIGHT * worth
     if worth.max() == -np.inf:

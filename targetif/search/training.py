@@ -91,8 +91,8 @@ class Training:
         return _policy(nodes.Send(rules, names[plan.otherwise]), self.vocabulary)
 
     def each(self, work: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> list[_Result]:
-        """Run searches that do not depend on one another. Here each has all the threads in turn."""
-        return list(map(work, tasks))
+        """Run searches that do not depend on one another. In memory, each has all the threads in turn."""
+        return self.optimizer.each(work, tasks)
 
     def arranged(self, pool: Pool, options: SearchOptions) -> Optimizer:
         """An optimizer for some of the candidates."""
@@ -106,7 +106,7 @@ class Training:
         return strengths(self.pool, self.gains)
 
     def share_limit(self, least: float | None, most: float | None) -> Limit:
-        return share_limit(self.rows, self.allowed, least, most)
+        return share_limit(self.rows.weights * self.allowed, float(self.rows.weights.sum()), least, most)
 
     def folds(self, count: int, seed: int) -> Iterator[Fold]:
         """Held-out rows judge by their unbiased gains or, for denoised ones, by the forecast's error."""
@@ -157,8 +157,8 @@ def train(rows: Experiment, whole: Experiment, options: SearchOptions) -> Traini
         pool = pool.supported(min(_FEWEST_ROWS_A_CLAUSE, len(rows) // 20))
         if len(pool) > _MOST_DENOISED_CANDIDATES:
             pool = pool.screened(_promise(pool, evidence), _MOST_DENOISED_CANDIDATES)
-    elif len(pool) > _MOST_CANDIDATES:
-        pool = pool.screened(strengths(pool, gains), _MOST_CANDIDATES)
+    else:
+        pool = shortlisted(pool, gains)
 
     training = Training(
         rows, vocabulary, allowed, scores, whole_pool, pool, arranged(pool, options), gains, limits, evidence
@@ -187,6 +187,11 @@ def vocabulary_of(experiment: Experiment, options: SearchOptions) -> nodes.Docum
 
 def allowed_rows(vocabulary: nodes.Document, rows: Experiment) -> Booleans:
     return np.asarray(decide(_policy(nodes.Target(nodes.Constant(True)), vocabulary), rows))
+
+
+def shortlisted(pool: Pool, gains: Floats) -> Pool:
+    """As many candidates as a search of unbiased gains takes."""
+    return pool.screened(strengths(pool, gains), _MOST_CANDIDATES) if len(pool) > _MOST_CANDIDATES else pool
 
 
 def arranged(pool: Pool, options: SearchOptions) -> Optimizer:

@@ -1,66 +1,92 @@
 """Valuing policies once they are fixed. Only this reads the holdout, and nothing here changes a policy."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from targetif.analysis.diff import diff_documents
 from targetif.experiment import (
+    Contrast,
     Estimate,
     Experiment,
     GroupRate,
+    Groups,
     PolicyValue,
     Scores,
+    ValueTally,
+    Whole,
     actions_taken,
     average_gain,
-    gain_over,
-    policy_value,
-    targeting_rates,
 )
+from targetif.experiment.evaluation import columns_read
+from targetif.experiment.protected import GroupTally
 from targetif.policy import Policy
 from targetif.search.result import Change
-from targetif.search.training import Training
 
 
+class Side(NamedTuple):
+    """The training rows or the holdout. `score` gives a part's scores from its `columns`."""
+
+    rows: Whole
+    score: Callable[[Experiment], Scores]
+    columns: Sequence[str] = ()
+
+    def values(self, policies: Sequence[Policy]) -> list[PolicyValue]:
+        score, documents = self.score, [policy.document for policy in policies]
+
+        def tallies(part: Experiment) -> list[ValueTally]:
+            scores = score(part)
+            return [ValueTally.of(actions_taken(document, part), scores) for document in documents]
+
+        return [
+            it.value() for it in self.rows.add_up(tallies, self._needed(policies), "Valuing the policies")
+        ]
+
+    def gain(self, policy: Policy, other: Policy) -> Estimate:
+        score = self.score
+
+        def contrast(part: Experiment) -> Contrast:
+            return Contrast.of(score(part), *(actions_taken(it.document, part) for it in (policy, other)))
+
+        return self.rows.add_up(contrast, self._needed([policy, other]), "Valuing the change").estimate()
+
+    def _needed(self, policies: Sequence[Policy]) -> list[str]:
+        return [
+            *self.columns,
+            *(name for it in policies for name in columns_read(it.document, self.rows.sample)),
+        ]
+
+
+@dataclass(frozen=True)
 class Valuer:
     """All that a search's result needs from the `whole` experiment's rows."""
 
-    def __init__(self, training: Training, holdout: Experiment | None, whole: Experiment) -> None:
-        self._training, self._holdout, self._whole = training, holdout, whole
-
-    @property
-    def size(self) -> int:
-        return len(self._whole)
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self._whole.notes
+    whole: Whole
+    training: Side
+    holdout: Side | None
 
     def values(self, policies: Sequence[Policy]) -> list[tuple[PolicyValue, PolicyValue | None]]:
         """What each policy earns on the training rows, and on the holdout if there is one."""
-        training, held = self._training, self._held
-        return [(_value(it, training.rows, training.scores), held and _value(it, *held)) for it in policies]
+        held = self.holdout.values(policies) if self.holdout else [None] * len(policies)
+        return list(zip(self.training.values(policies), held, strict=True))
 
     def average_gain(self) -> Estimate:
-        return average_gain(self._whole)
+        return average_gain(self.whole)
 
     def protected(self, policy: Policy) -> tuple[GroupRate, ...]:
-        if not self._whole.protected:
+        sample = self.whole.sample
+        if not sample.protected:
             return ()
-        return targeting_rates(actions_taken(policy.document, self._whole), self._whole)
+        groups = Groups(sample)
+
+        def tally(part: Experiment) -> GroupTally:
+            return groups.tally(actions_taken(policy.document, part), part)
+
+        needed = [*columns_read(policy.document, sample), *sample.protected]
+        return groups.rates(self.whole.add_up(tally, needed, "Counting the protected groups"))
 
     def change(self, original: Policy, policy: Policy, edits: int) -> Change:
-        gain, whole = None, self._whole
-        if self._held is not None:
-            rows, scores = self._held
-            new, old = (actions_taken(it.document, rows) for it in (policy, original))
-            gain = gain_over(new, old, scores)
-        difference = diff_documents(original.document, policy.document, data=whole.table, as_of=whole.as_of)
+        rows = self.whole.sample
+        difference = diff_documents(original.document, policy.document, data=rows.table, as_of=rows.as_of)
+        gain = self.holdout.gain(policy, original) if self.holdout else None
         return Change(original, policy, edits, difference, gain)
-
-    @cached_property
-    def _held(self) -> tuple[Experiment, Scores] | None:
-        return None if self._holdout is None else (self._holdout, self._training.scores.on(self._holdout))
-
-
-def _value(policy: Policy, rows: Experiment, scores: Scores) -> PolicyValue:
-    return policy_value(actions_taken(policy.document, rows), scores)

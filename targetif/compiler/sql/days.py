@@ -11,6 +11,7 @@ from targetif.compiler.sql.texts import trimmed
 from targetif.errors import PolicyError, UsageError
 
 _ISO_LENGTH = len("2024-01-31")
+_SECONDS_A_DAY = 86_400
 
 
 def day_of(engine: Engine, cell: Sql, stored: Stored) -> Sql:
@@ -37,8 +38,13 @@ def day_of(engine: Engine, cell: Sql, stored: Stored) -> Sql:
             return cast(exp.AtTimeZone(this=cell.copy(), zone=zone), "date")
         if engine.name == "bigquery":
             return call("DATE", cell, zone)
-        if engine.name in ("snowflake", "spark"):
+        if engine.name == "snowflake":
             return cast(call("CONVERT_TIMEZONE", zone, cell), "date")
+        if engine.name == "spark":
+            # Its CONVERT_TIMEZONE goes by the session's clock, on which an hour each autumn comes twice.
+            seconds = call("UNIX_SECONDS", call("FROM_UTC_TIMESTAMP", cell, zone))
+            count = call("FLOOR", exp.Div(this=seconds, expression=exp.Literal.number(_SECONDS_A_DAY)))
+            return call("DATE_FROM_UNIX_DATE", cast(count, "int"))
     raise PolicyError(
         f"`{stored.name}` holds timestamps in the zone {stored.zone}, whose days {engine.name} cannot "
         f"give reliably. Store the local day in a date column, and give --type {stored.name}=date."

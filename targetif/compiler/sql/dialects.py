@@ -16,6 +16,7 @@ from targetif.errors import PolicyError, UsageError
 Sql: TypeAlias = Any
 
 _HIDDEN = re.compile("([\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069])")
+_HIDDEN_IN_SPARK = re.compile(rf"({_HIDDEN.pattern[1:-1]}|\$(?=\{{))")
 _ALIASES = {"postgresql": "postgres", "databricks": "spark"}
 
 
@@ -32,7 +33,9 @@ class Engine:
 
     def column(self, name: str) -> Sql:
         # BigQuery has no column with a dot in its name, and would read one as a path.
-        if _HIDDEN.search(name) or not name or (self.name == "bigquery" and "." in name):
+        # Spark would put a setting's value in the place of ${...}, even between quotes.
+        barred = {"bigquery": ".", "spark": "${"}.get(self.name)
+        if _HIDDEN.search(name) or not name or (barred and barred in name):
             raise PolicyError(f"{self.name} cannot name the column {name!r}. Rename it.")
         # Snowflake stores a plain name in capitals, and matches a quoted one exactly.
         if self.name == "snowflake" and re.fullmatch(r"[a-z_][a-z0-9_]*", name):
@@ -40,10 +43,10 @@ class Engine:
         return exp.Column(this=exp.to_identifier(name, quoted=True))
 
     def string(self, text: str) -> Sql:
-        """A literal. Characters that a terminal or an editor would act on are written by number."""
+        """A literal. What a terminal, an editor or the engine would act on is written by number."""
         parts = [
             self._character(part) if place % 2 else exp.Literal.string(part)
-            for place, part in enumerate(_HIDDEN.split(text))
+            for place, part in enumerate((_HIDDEN_IN_SPARK if self.name == "spark" else _HIDDEN).split(text))
             if part
         ]
         return joined(parts) if parts else exp.Literal.string("")

@@ -68,7 +68,11 @@ def to_sql(
             case Negated(part):
                 return negated(visit(part))
         stored = columns.get(formula.read.column) or Stored(formula.read.column)
-        return _Column(engine, formula.read, stored, as_of).test(formula)
+        cell = engine.column(stored.name)
+        if stored.parsed and formula.read.kind is Kind.NUMBER:
+            cell = exp.TryCast(this=texts.trimmed(engine, as_text(cell)), to=exp.DataType.build("double"))
+            stored = Stored(stored.name, Kind.NUMBER, "double")
+        return _Column(engine, formula.read, stored, cell, as_of).test(formula)
 
     policy = lower_policy(document)
     if policy.formula is None:
@@ -86,11 +90,12 @@ class _Column:
     engine: Engine
     read: Read
     stored: Stored
+    source: Sql
     as_of: date | None
 
     @property
     def cell(self) -> Sql:
-        return self.engine.column(self.stored.name)
+        return self.source.copy()
 
     @property
     def text(self) -> Sql:

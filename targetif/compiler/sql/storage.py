@@ -1,8 +1,10 @@
 """What is known about how a database stores a column. Loads no SQL library."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, cast, get_args
 
+from targetif.compiler.cells import NO, YES
 from targetif.compiler.kinds import Kind
 from targetif.errors import UsageError
 
@@ -17,6 +19,13 @@ _KINDS: dict[Storage, Kind] = {
     "timestamp": Kind.DATE,
 }
 
+READABLE_TEXT = {
+    Kind.NUMBER: re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)"),
+    Kind.FLAG: re.compile("|".join(map(re.escape, YES + NO))),
+    Kind.DATE: re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}.*"),
+}
+"""What an engine can make of a column that reaches it as text, once folded."""
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -26,6 +35,8 @@ class Stored:
     kind: Kind | None = None
     storage: Storage | None = None
     zone: str | None = None
+    parsed: bool = False
+    """Whether text is converted where a clause needs numbers. The caller must catch what cannot be."""
 
 
 def declared(name: str, words: str) -> Stored:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -109,18 +110,20 @@ def literal_sums(engine: Engine, measures: Lines, masks: Masks) -> tuple[Floats,
     Both results are (measures, masks, 2, clauses), the first by broadcasting.
     """
     positions = list(engine.layout.positions.values())
-
-    def stored_sums(engine: LocalEngine, measures: Floats) -> tuple[Floats, Floats]:
-        rows = np.array(masks(engine.layout))
-        lanes = np.ascontiguousarray(by_row(rows)[:, : engine.layout.rows])
-        return (
-            np.array([mask_totals(line, lanes)[: len(rows), None] for line in measures]),
-            np.array([engine.cross_sums(line, lanes)[positions, : len(rows)].T for line in measures]),
-        )
-
-    sums, stored = engine.total(stored_sums, measures)
+    sums, stored = engine.total(partial(_stored_sums, masks, positions), measures)
     holds = np.where(engine.layout.flipped[positions], sums - stored, stored)
     return sums[..., None], np.stack([holds, sums - holds], axis=2)
+
+
+def _stored_sums(
+    masks: Masks, positions: list[int], engine: LocalEngine, measures: Floats
+) -> tuple[Floats, Floats]:
+    rows = np.array(masks(engine.layout))
+    lanes = np.ascontiguousarray(by_row(rows)[:, : engine.layout.rows])
+    return (
+        np.array([mask_totals(line, lanes)[: len(rows), None] for line in measures]),
+        np.array([engine.cross_sums(line, lanes)[positions, : len(rows)].T for line in measures]),
+    )
 
 
 def joined(operator: Operator, sentence: Floats, clause: Floats, both: Floats) -> Floats:

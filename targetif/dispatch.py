@@ -1,0 +1,70 @@
+"""The public names whose work depends on where the rows are: in memory, or in a Spark DataFrame."""
+
+from collections.abc import Callable
+from datetime import date
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+from targetif import experiment as in_memory
+from targetif.errors import UsageError
+
+if TYPE_CHECKING:
+    from pyspark.sql import Column, DataFrame
+
+    from targetif.policy import Policy
+    from targetif.search.result import SearchResult
+
+
+def _is_spark(table: object) -> bool:
+    return any(kind.__module__.startswith("pyspark.") for kind in type(table).__mro__)
+
+
+class Experiment(in_memory.Experiment):
+    __doc__ = f"""{in_memory.Experiment.__doc__}
+    A Spark DataFrame gives a `targetif.spark.experiment.SparkExperiment`; docs/scaling.md explains it.
+    """
+
+    if not TYPE_CHECKING:
+
+        @wraps(in_memory.Experiment.__init__, assigned=())
+        def __new__(cls, table=None, *others, **options):
+            if not _is_spark(table):
+                return super().__new__(cls)
+            from targetif.spark.experiment import SparkExperiment
+
+            return SparkExperiment(table, *others, **options)
+
+
+def find_policy(
+    experiment: in_memory.Whole, *, announce: Callable[[str], None] = lambda message: None, **keywords: Any
+) -> "SearchResult":
+    """Find the most profitable sentence on the training rows, and judge it on the holdout.
+
+    The keywords are the fields of `SearchOptions`, named as on the command line. `announce`, such as `print`,
+    is told how long a bootstrap or a long exact search will take before it starts.
+    """
+    if isinstance(experiment, in_memory.Experiment):
+        from targetif.search import find
+
+        return find.find_policy(experiment, announce=announce, **keywords)
+    if not hasattr(experiment, "frame_parts"):
+        raise UsageError(
+            f"find_policy takes an experiment, not a {type(experiment).__name__}. "
+            "Make one with targetif.Experiment(table, treatment=..., outcome=...)."
+        )
+    from targetif.spark import search
+
+    return search.find_policy(experiment, announce, keywords)  # type: ignore[arg-type]
+
+
+def spark_column(policy: "Policy", frame: "DataFrame", *, as_of: date | str | None = None) -> "Column":
+    """The policy's decision for each row of a Spark DataFrame, as an expression that runs no Python.
+
+    It is a bool for "Target", and the action's name or null for "Send". A timestamp falls on its day in the
+    session's time zone. A cell that a clause cannot compare fails the query, as it fails `Policy.mask`.
+    """
+    if not (_is_spark(frame) and hasattr(frame, "isStreaming")):
+        raise UsageError(f"spark_column takes a policy and a Spark DataFrame, not a {type(frame).__name__}.")
+    from targetif.spark.columns import decision_column
+
+    return decision_column(policy, frame, as_of)

@@ -1,0 +1,116 @@
+"""A policy as a native Column: its Spark SQL, typed by the DataFrame's schema."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
+
+from pyspark.sql import Column, DataFrame, types
+from pyspark.sql import functions as F
+
+from targetif.compiler.cells import BLANKS, SPACES
+from targetif.compiler.check import check
+from targetif.compiler.kinds import Kind, find_column
+from targetif.compiler.lower import Read, as_of_day, lower_policy
+from targetif.compiler.sql.expression import to_sql
+from targetif.compiler.sql.storage import READABLE_TEXT, Stored, declared
+from targetif.errors import DataError, UsageError
+from targetif.policy import Policy
+from targetif.runtime.table import as_table
+
+_STORAGE: dict[type[types.DataType], str] = {
+    types.IntegralType: "integer",
+    types.DecimalType: "decimal",
+    types.FloatType: "float32",
+    types.DoubleType: "double",
+    types.BooleanType: "boolean",
+    types.DateType: "date",
+    types.TimestampType: "timestamp",
+    types.TimestampNTZType: "timestamp",
+    types.StringType: "text",
+    types.CharType: "text",
+    types.VarcharType: "text",
+    types.NullType: "text",
+}
+_PROBED_ROWS = 1000
+_EXACT_INTEGERS = 2.0**53
+
+
+def decision_column(policy: Policy, frame: DataFrame, as_of: date | str | None) -> Column:
+    """See `targetif.spark_column`."""
+    if frame.sparkSession.conf.get("spark.sql.parser.escapedStringLiterals") == "true":
+        raise UsageError(
+            "Spark would misread the policy's text. Unset spark.sql.parser.escapedStringLiterals."
+        )
+    lowered = lower_policy(policy.document)
+    columns = {read.column: _stored(read, frame) for read in lowered.reads}
+    kinds = {name: it.kind for name, it in columns.items() if it.kind and it.storage != "text"}
+    check(policy.document, dict.fromkeys(policy.columns, Kind.BLANK) | kinds)
+    decision = F.expr(to_sql(policy.document, "spark", columns, None if as_of is None else as_of_day(as_of)))
+    if lowered.formula is None:
+        decision = F.nullif(decision, F.lit(""))
+    for read in lowered.reads:
+        for misfit, message in _misfits(read, columns[read.column]):
+            decision = F.when(misfit, F.raise_error(message)).otherwise(decision)
+    return decision.alias("decision")
+
+
+def named(name: str) -> Column:
+    """The column of exactly this name, whatever dots or backticks it holds."""
+    return F.col("`" + name.replace("`", "``") + "`")
+
+
+def storage_of(kind: types.DataType) -> str | None:
+    """`None` is for lists, records, bytes and the like, which can be missing or not and nothing else."""
+    return next((word for known, word in _STORAGE.items() if isinstance(kind, known)), None)
+
+
+def _stored(read: Read, frame: DataFrame) -> Stored:
+    name = find_column(read.column, frame.columns)
+    kind = frame.schema[name].dataType
+    if (word := storage_of(kind)) is None:
+        if read.kind is not None:
+            raise DataError(
+                f"`{name}` holds {kind.simpleString()}, which cannot be compared as {read.kind.value}."
+            )
+        return declared(name, "boolean")
+    stored = declared(name, word)
+    if word == "text" and read.kind is None and not frame.isStreaming:
+        # "NA" is a blank among numbers and a country among words, and only the cells tell which they are.
+        cells = frame.select(named(name).cast("string").alias("cells"))
+        probe = cells.where(~_is_blank(F.col("cells"), read)).limit(_PROBED_ROWS).toArrow()
+        if probe.num_rows:
+            stored = replace(stored, kind=as_table(probe).column("cells").kind)
+    return replace(stored, parsed=word == "text")
+
+
+def _folded(cell: Column) -> Column:
+    return F.lower(F.btrim(cell.cast("string"), F.lit(SPACES)))
+
+
+def _is_blank(cell: Column, read: Read) -> Column:
+    return _folded(cell).isin(*BLANKS, *(code for code in read.codes if isinstance(code, str)))
+
+
+def _misfits(read: Read, stored: Stored) -> Iterator[tuple[Column, Column]]:
+    """The cells that SQL would pass over in silence, and what to say of one."""
+    cell = named(stored.name)
+    if stored.storage == "text" and read.kind in READABLE_TEXT:
+        readable = _folded(cell).rlike(f"^(?:{READABLE_TEXT[read.kind].pattern})$")
+        if read.kind is Kind.DATE:
+            readable &= F.substring(_folded(cell), 1, 10).try_cast("date").isNotNull()
+        elif read.kind is Kind.NUMBER:
+            readable &= ~(
+                _folded(cell).rlike("^[-+]?[0-9]+$")
+                & (F.abs(_folded(cell).try_cast("double")) >= _EXACT_INTEGERS)
+            )
+        misfit = ~readable & ~_is_blank(cell, read)
+    elif stored.kind is Kind.NUMBER and read.kind is Kind.FLAG:
+        codes = (str(code) for code in read.codes if isinstance(code, Decimal))
+        kind = "float" if stored.storage == "float32" else "double"
+        misfit = ~cell.cast(kind).isin(*(F.lit(it).cast(kind) for it in ("0", "1", "NaN", *codes)))
+    else:
+        return
+    opening = f'`{stored.name}` is compared as {read.kind.value}, but a row holds "'
+    fix = '". Convert the column or, if that stands for a blank, add a `Treat` statement.'
+    yield misfit, F.concat(F.lit(opening), cell.cast("string"), F.lit(fix))

@@ -1,0 +1,198 @@
+"""A DataFrame as the parts of an experiment: read once, and cached on the executors as Arrow batches."""
+
+from __future__ import annotations
+
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark import RDD, StorageLevel
+from pyspark.sql import DataFrame
+
+from targetif.compiler.cells import BLANKS, SPACES
+from targetif.compiler.kinds import Kind
+from targetif.compiler.lower import Code, Read, blank_codes
+from targetif.compiler.sql.storage import READABLE_TEXT
+from targetif.errors import DataError
+from targetif.experiment.parts import Part
+from targetif.experiment.roles import Roles
+from targetif.experiment.tallies import Tally
+from targetif.numeric import Booleans
+from targetif.progress import stage
+from targetif.runtime.column import Column, Source
+from targetif.runtime.sources import source_of
+from targetif.runtime.table import Table, as_table
+from targetif.spark.columns import storage_of
+from targetif.spark.jobs import add_up
+from targetif.spark.keys import GROUP, KEY, keyed
+
+_Item = TypeVar("_Item")
+
+BATCH_BYTES = 1 << 23
+"""Spark holds a few copies of a batch for each running task, in a heap that is 1 GB unless it is raised."""
+
+
+def cached(items: RDD[_Item]) -> RDD[_Item]:
+    return items.persist(StorageLevel.MEMORY_AND_DISK_DESER)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """How a cached batch becomes a part. A batch names its columns by their places in `names`."""
+
+    names: tuple[str, ...]
+    whole_clusters: bool
+    kinds: dict[str, Kind]
+    """What each column of strings holds in the whole frame, which a single batch could mistake."""
+
+    def __call__(self, row: Sequence[bytes]) -> Part:
+        return self.part(_unpacked(row[0]))
+
+    def part(self, batch: pa.Table) -> Part:
+        places = {self.names[int(place)]: place for place in batch.column_names if place != KEY}
+        sources = (
+            (name, partial(_as_kind, source_of(name, partial(batch.column, place)), self.kinds.get(name)))
+            for name, place in places.items()
+        )
+        keys = batch.column(KEY).to_numpy().view(np.uint64)
+        return Part(Table(sources, len(batch)), keys, whole_clusters=self.whole_clusters)
+
+
+def _as_kind(source: Source, usual: Kind | None, kind: Kind | None, codes: frozenset[Code]) -> Column:
+    return source(kind or usual, codes)
+
+
+class FrameParts:
+    """A pass sends whole batches to Python, so there is also a cache for each much smaller set of columns."""
+
+    def __init__(self, frame: DataFrame, roles: Roles) -> None:
+        self.names = tuple(frame.columns)
+        with stage("Reading the DataFrame"):
+            rows, whole_clusters = keyed(frame, roles.outcome, roles.cluster)
+        self._caches = [(set(self.names), cached(rows.mapInArrow(_batches, "batch binary").rdd))]
+        for columns in (roles.needed, roles.columns):
+            wider, batches = self._caches[0]
+            if 2 * len(columns) <= len(wider):
+                narrowed = batches.map(partial(_narrowed, self._places(columns)))
+                self._caches.insert(0, (set(columns), cached(narrowed)))
+        weakref.finalize(self, _release, [batches for _, batches in self._caches]).atexit = False
+
+        self._reading = _Reading(self.names, whole_clusters, {})
+        if texts := [name for name in roles.needed if storage_of(frame.schema[name].dataType) == "text"]:
+            vote = partial(
+                _votes, dict(zip(texts, self._places(texts), strict=True)), blank_codes(roles.missing)
+            )
+            with stage("Reading the columns of text"):
+                votes = add_up(self._batches(texts), vote) or {}
+            self._reading = replace(self._reading, kinds=dict(_elected(votes)))
+
+    def parts(self, columns: Sequence[str]) -> RDD[Part]:
+        return self._batches(columns).map(self._reading)
+
+    def add_up(self, function: Callable[[Part], Tally], columns: Sequence[str], doing: str) -> Tally:
+        with stage(doing):
+            total: Tally = add_up(self.parts(columns), function)
+        return total
+
+    def gather(self, choose: Callable[[Part], Booleans], columns: Sequence[str], doing: str) -> Part:
+        reading, places = self._reading, [*self._places(columns), KEY]
+
+        def chosen(row: Sequence[bytes]) -> dict[int, bytes]:
+            batch = _unpacked(row[0])
+            return {
+                batch.column(KEY)[0].as_py(): _packed(
+                    batch.select(places).filter(choose(reading.part(batch)))
+                )
+            }
+
+        with stage(doing):
+            drawn = add_up(self._batches(columns), chosen)
+        return reading.part(pa.concat_tables(map(_unpacked, drawn.values())).sort_by(KEY))
+
+    def _batches(self, columns: Sequence[str]) -> RDD[Any]:
+        return next(batches for held, batches in self._caches if held.issuperset(columns))
+
+    def _places(self, columns: Iterable[str]) -> list[str]:
+        return [str(self.names.index(name)) for name in columns]
+
+
+def _release(caches: list[RDD[Any]]) -> None:
+    for batches in caches:
+        # A session that was stopped has nothing left to free.
+        if batches.context._jsc is not None:
+            batches.unpersist()
+
+
+def _batches(pieces: Iterable[pa.RecordBatch], most_bytes: int = BATCH_BYTES) -> Iterator[pa.RecordBatch]:
+    """Join Spark's small batches into large ones, each a single cell. None ends inside a `GROUP`."""
+    held: list[pa.RecordBatch] = []
+    size = 0
+    for piece in pieces:
+        cut = 0
+        if size >= most_bytes and GROUP in piece.schema.names:
+            cut = pc.sum(pc.equal(piece.column(GROUP), held[-1].column(GROUP)[-1]), min_count=0).as_py()
+        if size >= most_bytes and cut < len(piece):
+            yield _cell([*held, piece[:cut]])
+            held, size, piece = [], 0, piece[cut:]
+        if len(piece):
+            held.append(piece)
+            size += piece.nbytes
+    if held:
+        yield _cell(held)
+
+
+def _cell(pieces: list[pa.RecordBatch]) -> pa.RecordBatch:
+    batch = pa.Table.from_batches(pieces).combine_chunks()
+    return pa.record_batch(
+        {"batch": [_packed(batch.select([it for it in batch.column_names if it != GROUP]))]}
+    )
+
+
+def _packed(batch: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_table(batch)
+    return bytes(sink.getvalue().to_pybytes())
+
+
+def _unpacked(packed: bytes) -> pa.Table:
+    return pa.ipc.open_stream(packed).read_all()
+
+
+def _narrowed(places: list[str], row: Sequence[bytes]) -> tuple[bytes]:
+    return (_packed(_unpacked(row[0]).select([*places, KEY])),)
+
+
+def _votes(places: dict[str, str], codes: frozenset[Code], row: Sequence[bytes]) -> dict[str, Counter[Any]]:
+    """For each column, the kind that this batch seems to hold, and a cell that Spark cannot so read."""
+    batch, votes = _unpacked(row[0]), {}
+    blanks = pa.array([*BLANKS, *(code for code in codes if isinstance(code, str))])
+    for name, place in places.items():
+        cells = pc.unique(batch.column(place)).drop_null()
+        folded = pc.utf8_lower(pc.utf8_trim(cells, SPACES))
+        if not pc.any(filled := pc.invert(pc.is_in(folded, blanks))).as_py():
+            continue
+        kind, odd = as_table({name: cells}).read(Read(name, None, codes)).kind, None
+        if kind in READABLE_TEXT:
+            readable = pc.match_substring_regex(folded, f"^(?:{READABLE_TEXT[kind].pattern})$")
+            odd = pc.min(cells.filter(pc.and_not(filled, readable))).as_py()
+        votes[name] = Counter([(kind, odd)])
+    return votes
+
+
+def _elected(votes: dict[str, Counter[Any]]) -> Iterator[tuple[str, Kind]]:
+    for name, found in votes.items():
+        kinds = {kind for kind, _ in found} - {Kind.BLANK}
+        kind = kinds.pop() if len(kinds) == 1 else Kind.TEXT
+        if kind is not Kind.TEXT and (odd := [cell for _, cell in found if cell]):
+            raise DataError(
+                f'`{name}` holds {kind.value} written like "{min(odd)}", which Spark cannot read. '
+                "Convert the column in the DataFrame, or leave it out with --ignore."
+            )
+        yield name, kind
