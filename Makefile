@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-slow lint bench-setup
+.PHONY: demo test test-slow lint docs bench-setup
 
 demo: $(VENV)/.installed
 	$(BIN)/targetif demo
@@ -18,6 +18,10 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.docs.refresh
+	$(BIN)/python -m tests.docs.picture
 
 bench-setup: $(VENV)/.installed-dev
 	$(PIP) -c constraints-dev.txt -e ".[bench]"

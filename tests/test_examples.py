@@ -1,13 +1,11 @@
-"""The files in examples/, and the policies in the language's manual, are clean and do what they say."""
-
-import re
+"""The files in examples/ are clean and do what they say."""
 
 import pytest
 
 from targetif.analysis.examples import run_examples
 from targetif.analysis.lint import lint_text
 from targetif.grammar.layout import format_text
-from targetif.grammar.parser import parse_file_text, parse_policy
+from targetif.grammar.parser import parse_file_text
 from tests.conftest import ROOT
 
 FILES = sorted(path for path in (ROOT / "examples").iterdir() if path.suffix in (".policy", ".vocabulary"))
@@ -21,13 +19,3 @@ def test_example_file(path):
     report = run_examples(parse_file_text(text, path.name))
     assert report.ok
     assert report.outcomes or path.suffix == ".vocabulary"
-
-
-def test_the_manuals_policies():
-    texts = re.findall(
-        r"```policy\n(.+?)```", (ROOT / "docs" / "language.md").read_text(encoding="utf-8"), re.S
-    )
-    assert texts
-    for text in texts:
-        assert lint_text(text).findings == ()
-        assert run_examples(parse_policy(text)).ok

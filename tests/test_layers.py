@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -6,28 +7,12 @@ from pathlib import Path
 import pytest
 
 import targetif
+from tests.conftest import ROOT
 
 PACKAGE = Path(targetif.__file__).parent
-LAYERS = [
-    "__version__",
-    "errors",
-    "extras",
-    "progress",
-    "words",
-    "grammar",
-    "compiler",
-    "runtime",
-    "analysis",
-    "policy",
-    "experiment",
-    "search",
-    "blackbox",
-    "uplift",
-    "spark",
-    "dispatch",
-    "report",
-    "cli",
-]
+_TABLE = (ROOT / "docs/architecture.md").read_text(encoding="utf-8").partition("\n## ")[0]
+_NAMES = "".join(re.findall(r"^\| `.+? \|", _TABLE, re.M))
+LAYERS = ["__version__", *re.findall(r"`(\w+)", _NAMES)]
 
 
 def imports_that_run(tree):

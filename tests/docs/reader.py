@@ -93,12 +93,12 @@ def follow(page, folder, *, full):
                 assert lint_text(block.text).findings == (), f"{page.name}:{block.start}"
                 assert targetif.parse(block.text).test().ok, f"{page.name}:{block.start}"
             for command in block.commands:
-                if (lines := _type(command)) is not None:
+                if (lines := _type(command, full=full)) is not None:
                     printed.append((command, lines))
     return printed
 
 
-def _type(command):
+def _type(command, *, full):
     match shlex.split(command.text, comments=True):
         case ["targetif", *arguments]:
             screen = io.StringIO()
@@ -107,6 +107,8 @@ def _type(command):
             refused = any(line.startswith("error:") for line in command.shown)
             assert status in (0, 1) or refused, f"{command.text}\n{screen.getvalue()}"
             return [line.rstrip() for line in screen.getvalue().splitlines()]
+        case ["make", "demo"]:
+            targetif.run_demo(**{} if full else {"rows": _FEW_ROWS})
         case ["cat", name]:
             Path(name).parent.mkdir(exist_ok=True)
             Path(name).write_text("".join(f"{line}\n" for line in command.shown), encoding="utf-8")

@@ -50,6 +50,13 @@ def test_the_links_lead_somewhere(page):
             assert not anchor or anchor in anchors(target), link
 
 
+def test_the_source_files_that_are_named_exist():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    named = re.findall(r"`(\w+/[\w/]+\.(?:py|lark|toml|json))`", text)
+    assert named
+    assert [it for it in named if not ((ROOT / it).exists() or (ROOT / "targetif" / it).exists())] == []
+
+
 def test_the_readme_lists_every_page():
     assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(links(PAGES[0]))
 
