@@ -26,7 +26,7 @@ from targetif.search.limits import limits_of
 from targetif.search.optimizer import LONGEST_SENTENCE
 from targetif.search.optimizer.sentence import Sentence
 from targetif.search.options import SearchOptions
-from targetif.search.selection import PLAIN, WITH_XOR, choose
+from targetif.search.selection import PLAIN, WITH_XOR
 from targetif.search.training import Training, decide, train
 
 Announce = Callable[[str], None]
@@ -90,7 +90,7 @@ class _Run:
         contest = hold_contest(task, fits, self.given, self.whole, rows, self.allowed, training.limits)
         with contest.attempt(TREE):
             gains = task.gains * training.rows.weights * training.allowed
-            tree = policy_tree(training.whole_pool, gains, training.vocabulary)
+            tree = policy_tree(projection.common_clauses(training), gains, training.vocabulary)
             require_within(decide(tree, training.rows), training.limits)
         return contest, None if TREE in contest.failures else tree
 
@@ -117,7 +117,7 @@ class _Run:
         ex_post = None
         if self.request.project:
             with contest.attempt("The projection"):
-                ex_post = self._ex_post(best, sentence)
+                ex_post = self._ex_post(contest, best, sentence)
         cost, exposure = judge.cost(sentence, best), self.request.exposure
         return Comparison(
             search=self.found,
@@ -135,8 +135,10 @@ class _Run:
 
     def _lengths(self, training: Training, chosen: Policy, best: Model) -> tuple[Length, ...]:
         """One beam's sentences of one to ten clauses, with the chosen one at its own length."""
-        longest = replace(self.options, clauses=LONGEST_SENTENCE, operators=self.operators, bootstrap=0)
-        path = choose(training, longest).path
+        greedy = self.options.method == "greedy"
+        path = training.optimizer.path(
+            training.gains, LONGEST_SENTENCE, self.operators, training.limits, greedy=greedy
+        )
         policies = {most: training.policy(plan) for most, plan in enumerate(path) if plan} | {
             chosen.clauses: chosen
         }
@@ -146,27 +148,38 @@ class _Run:
             if most
         )
 
-    def _ex_post(self, best: Model, direct: Mask) -> ExPost:
-        """One half of the training rows fits the black box again, and the other fits a sentence to it."""
+    def _halves(self, best: Model) -> tuple[Mask, Experiment]:
+        """One half of the training rows fits the black box again. Gives its decisions for the other half."""
         rows, fits = self.training.rows, self.request.lineup.fits
         first = assign_folds(rows, 2, self.options.seed) == 0
         teaching, learning = rows.take(first), rows.take(~first)
         for half in (teaching, learning):
             half.require_enough("rows in half of the training rows", "Collect more rows.")
-        if best.name in fits:
-            task = self._task(teaching)
-            predicted = fits[best.name](task).predict(task.inputs_of(rows))
-            limits = limits_of(self.options, teaching, self.whole, task.scores, self.training.allowed[first])
-            imitated = predicted[~first] > cutoff(predicted[first], limits)
-        else:
-            imitated = best.decisions[~self.judge.held_out][~first]
+        task = self._task(teaching)
+        predicted = fits[best.name](task).predict(task.inputs_of(rows))
+        limits = limits_of(self.options, teaching, self.whole, task.scores, self.training.allowed[first])
+        return predicted[~first] > cutoff(predicted[first], limits), learning
+
+    def _ex_post(self, contest: Contest, best: Model, direct: Mask) -> ExPost:
+        """The sentence imitates decisions that were made without the rows that it learns from.
+
+        The folds give those for every training row. The paper's halves weaken both the black box and the
+        sentence, but its bounds need one model that is independent of all the sentence's rows.
+        """
+        halved = best.name in self.request.lineup.fits and (
+            self.options.preset == "paper" or bool(self.options.bootstrap)
+        )
+        imitated, learning = (
+            self._halves(best) if halved else (contest.validated[best.name], self.training.rows)
+        )
         clauses = self.options.clauses or self.found.clauses or None
         options = replace(self.options, clauses=clauses, operators=self.operators)
         found = projection.project(imitated, learning, self.whole, options, self.announce)
         decisions = decide(found.policy, self.whole)
         chosen = self.judge.length(clauses or found.policy.clauses, found.policy, decisions, best)
         lengths = self._lengths(found.training, found.policy, best)
-        return ExPost(found, chosen, self.judge.gain(decisions, over=direct), lengths, float(imitated.mean()))
+        share = float(np.average(imitated, weights=learning.weights))
+        return ExPost(found, chosen, self.judge.gain(decisions, over=direct), lengths, share, halved)
 
     def _notes(self, contest: Contest, entries: list[Model]) -> Iterator[str]:
         for name, cause in contest.failures.items():

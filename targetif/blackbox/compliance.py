@@ -1,6 +1,6 @@
 """Section 7.1 of "Optimal Comprehensible Targeting": profit given up, against a fine that may come."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from math import isfinite
 from numbers import Real
 from typing import Any
@@ -82,15 +82,14 @@ class Compliance:
 
     def facts(self) -> dict[str, str]:
         def shown(it: Estimate, write: Any = amount) -> str:
-            return f"{write(it.estimate)} ({write(it.low)} to {write(it.high)})"
+            middle, low, high = map(write, astuple(it))
+            return middle if low == high else f"{middle} ({low} to {high})"
 
         return {
             "Expected loss with the sentence": shown(self.loss_with_sentence),
             "Expected fine with the black box": amount(self.loss_with_black_box),
             "Saved by using the sentence": shown(self.saving),
-            "Break-even enforcement rate": shown(
-                self.break_even_rate, lambda rate: "over 100%" if rate > 1 else f"{100 * rate:.3g}%"
-            ),
+            "Break-even enforcement rate": shown(self.break_even_rate, _chance),
         }
 
     @property
@@ -107,6 +106,10 @@ class Compliance:
     def to_dict(self) -> dict[str, Any]:
         figures = asdict(self)
         return {**figures.pop("exposure"), **figures, "fine": self.exposure.penalty, "verdict": self.verdict}
+
+
+def _chance(rate: float) -> str:
+    return "over 100%" if rate > 1 else "under 0.01%" if 0 < rate < 1e-4 else f"{100 * rate:.3g}%"
 
 
 def amount(value: float) -> str:

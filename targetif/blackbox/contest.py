@@ -18,9 +18,13 @@ from targetif.words import listed
 
 @dataclass
 class Contest:
-    """By name: each black box's decisions for all rows and its validation gain, or else why it failed."""
+    """By name: each black box's decisions for all rows and its validation gain, or else why it failed.
+
+    `validated` holds, for each training row that validates, the decision of a fit that never saw it.
+    """
 
     decisions: dict[str, Mask] = field(default_factory=dict)
+    validated: dict[str, Mask] = field(default_factory=dict)
     validation: dict[str, float] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
@@ -55,10 +59,8 @@ def hold_contest(
     validation_limits = [Limit(it.name, np.ravel(it.loads) * scale, it.low, it.high) for it in limits]
 
     def enter(name: str, decisions: Mask, validated: Mask) -> None:
-        contest.decisions[name] = decisions & allowed
-        contest.validation[name] = float(
-            np.average(task.gains * validated * allowed[training], weights=weights)
-        )
+        contest.decisions[name], contest.validated[name] = decisions & allowed, validated & allowed[training]
+        contest.validation[name] = float(np.average(task.gains * contest.validated[name], weights=weights))
 
     with stage("Fitting the black boxes", len(fits)) as advance:
         for name, fit in fits.items():

@@ -1,15 +1,31 @@
-"""The doubly robust learner: a regression of each row's doubly robust gain on its columns."""
+"""Fitting scikit-learn estimators, and predicting with them.
 
-from typing import Any, Self
+An estimator gets one OpenMP thread, and whole fits or blocks of rows run side by side instead. OpenMP threads
+wait for each other thousands of times in a fit, so they crawl as soon as another program takes a core.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.base import clone, is_classifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.utils.validation import has_fit_parameter
+from threadpoolctl import ThreadpoolController
 
 from targetif.blackbox.encoding import Matrix
 from targetif.errors import UsageError
-from targetif.experiment.arrays import Floats
+from targetif.numeric import Floats
+from targetif.runtime.threads import default_threads, each, over_blocks
+
+_Task = TypeVar("_Task")
+_Model = TypeVar("_Model")
+
+BOOSTERS = HistGradientBoostingClassifier, HistGradientBoostingRegressor
+_CACHED_CELLS, _FEWEST_BLOCK_ROWS = 1 << 17, 1024
+# A fit makes about five copies of its matrix, and those that run together may take this many bytes.
+_COPIES, _ROOM = 5, 3e9
 
 
 def boosted_trees(rows: int, seed: int = 0) -> Any:
@@ -29,26 +45,70 @@ def boosted_trees(rows: int, seed: int = 0) -> Any:
     )
 
 
-class DoublyRobustLearner:
-    """Predicts the gain from treating a customer. `base` is any scikit-learn regressor; it is cloned."""
-
-    def __init__(self, base: Any = None, *, seed: int = 0) -> None:
-        self.base, self.seed = base, seed
-
-    def fit(self, matrix: Matrix, gains: Floats, weights: Floats | None = None) -> Self:
-        """`gains` are per customer: `scores.gains / scores.weights`, for the doubly robust `scores`."""
-        self.model = boosted_trees(len(matrix), self.seed) if self.base is None else clone(self.base)
-        if self.model.get_params().get("random_state", 0) is None:
-            self.model.set_params(random_state=self.seed)
-        if weights is None or weights.min() == weights.max():
-            self.model.fit(matrix, gains)
-        elif has_fit_parameter(self.model, "sample_weight"):
-            self.model.fit(matrix, gains, sample_weight=weights / weights.mean())
-        else:
+def fit_estimator(
+    base: Any, matrix: Matrix, target: Floats, weights: Floats | None = None, seed: int = 0
+) -> Any:
+    """A fitted copy of `base`, or of `boosted_trees` for `None`. It is seeded, unless it has its own seed."""
+    model = boosted_trees(len(matrix), seed) if base is None else clone(base)
+    if model.get_params().get("random_state", 0) is None:
+        model.set_params(random_state=seed)
+    weighted = {}
+    if weights is not None and not np.allclose(weights, weights[0]):
+        if not has_fit_parameter(model, "sample_weight"):
             raise UsageError(
-                f"{type(self.model).__name__} takes no sample weights, which these rows have. Use another."
+                f"{type(model).__name__} takes no sample weights, which these rows have. Use another."
             )
-        return self
+        weighted["sample_weight"] = weights / weights.mean()
+        if isinstance(model, BOOSTERS):
+            matrix = _coarsened(matrix, model.max_bins)
+    with _one_thread(type(model)):
+        model.fit(matrix, target, **weighted)
+    return model
 
-    def predict(self, matrix: Matrix) -> Floats:
-        return np.asarray(self.model.predict(matrix), np.float64)
+
+def predict(estimator: Any, matrix: Matrix) -> Floats:
+    """A regressor's prediction, or a classifier's probability of "yes"."""
+
+    def block(rows: slice) -> Floats:
+        with _one_thread(type(estimator)):
+            if is_classifier(estimator):
+                return np.asarray(estimator.predict_proba(matrix[rows])[:, -1], np.float64)
+            return np.asarray(estimator.predict(matrix[rows]), np.float64).ravel()
+
+    if not isinstance(estimator, BOOSTERS):
+        return block(slice(None))
+    # Each tree in turn reads all the rows that it is given, so they should fit in the cache.
+    size = max(_CACHED_CELLS // matrix.shape[1], _FEWEST_BLOCK_ROWS)
+    return np.concatenate(over_blocks(block, len(matrix), size))
+
+
+def side_by_side(fit: Callable[[_Task], _Model], tasks: Iterable[_Task], size: int) -> Iterator[_Model]:
+    """`map` for fits that each read a matrix of `size` bytes, on as many threads as memory allows."""
+    return each(fit, tasks, int(np.clip(_ROOM / (_COPIES * size), 1, default_threads())))
+
+
+def _one_thread(kind: type) -> Any:
+    return _openmp(kind).limit(limits=1)
+
+
+@cache
+def _openmp(kind: type) -> ThreadpoolController:
+    """Looked up for each kind of estimator, since its library may have loaded an OpenMP of its own."""
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def _coarsened(matrix: Matrix, bins: int) -> Matrix:
+    """Each cell as the nearest of `bins` values, so that a cut halfway between two parts the same rows.
+
+    Given weights and more values than bins, scikit-learn sorts the column again for every bin.
+    """
+    coarse, places = np.array(matrix.T, order="C"), np.linspace(0.01, 0.99, bins)
+    for line in coarse:
+        ordered = np.sort(line)
+        if np.count_nonzero(np.diff(ordered)) >= bins:
+            marks, counts = np.unique(ordered[(places * len(line)).astype(np.intp)], return_counts=True)
+            # A very common value, such as 0, stays apart from the next one.
+            after = np.searchsorted(ordered, marks[counts > 1], side="right")
+            marks = np.union1d(marks, ordered[after[after < len(line)]])
+            line[:] = marks[np.searchsorted((marks[1:] + marks[:-1]) / 2, line)]
+    return coarse.T

@@ -14,6 +14,7 @@ from targetif.experiment import Experiment
 from targetif.experiment.arrays import Mask
 from targetif.experiment.cells import as_list, floats
 from targetif.experiment.leaks import find_leaks
+from targetif.extras import missing_extra
 from targetif.words import listed
 
 SENTENCE, TREE, BLANKET, NO_ONE = "Comprehensible Policy", "Policy Tree", "Blanket", "No one"
@@ -51,10 +52,7 @@ class Lineup:
         self.libraries = tuple(dict.fromkeys(it.library for it in chosen if it.library))
         if absent := [name for name in self.libraries if find_spec(name) is None]:
             usable = ",".join(key for key, it in BLACK_BOXES.items() if it.library not in absent)
-            raise UsageError(
-                f"the black boxes need {listed(absent)}. Install with:\n"
-                f'  pip install "targetif[blackbox]"\nOr do without, with --models {usable}'
-            )
+            raise UsageError(f"{missing_extra('blackbox', 'compare')}\nOr do without, with --models {usable}")
         if device == "cuda" and "torch" in self.libraries:
             from targetif.blackbox.models.networks import torch_device
 

@@ -16,11 +16,12 @@ from targetif.experiment.arrays import Floats, Mask
 from targetif.experiment.intervals import LEVEL
 from targetif.policy import Policy
 from targetif.search.options import SearchOptions
+from targetif.search.pool import Pool
 from targetif.search.resampling import Bootstrap, bootstrap, extra_copies
 from targetif.search.selection import PLAIN, WITH_XOR, choose, fit
 from targetif.search.training import Training, arranged, decide, train
 
-_MOST_CANDIDATES = 400
+_MOST_CANDIDATES, _FEWEST_ROWS = 400, 20
 _LOSS_STREAM = 4
 
 
@@ -63,9 +64,10 @@ def project(
     gains = np.where(imitated, stakes, -stakes)
 
     # Columns are screened on what they say of the decisions, which is not what they say of the gains.
-    pool = training.whole_pool
+    pool = common_clauses(training)
     if len(pool) > _MOST_CANDIDATES and options.method in ("auto", "beam"):
         pool = pool.screened(pool.strengths(imitated.astype(np.float64), rows.weights), _MOST_CANDIDATES)
+    if pool is not training.pool:
         training = replace(training, pool=pool, optimizer=arranged(pool, options))
     training = replace(training, gains=gains)
 
@@ -81,6 +83,11 @@ def project(
         loss_bounds = Estimate(loss, max(loss - reach, 0.0), loss + reach)
     agreement = float(np.average(targeted == (imitated & training.allowed), weights=rows.weights))
     return Projection(policy, agreement, loss, found.proven_optimal, loss_bounds, gain_bounds, training)
+
+
+def common_clauses(training: Training) -> Pool:
+    """The candidates with enough rows on both sides. A rarer one fits noise, and may name one customer."""
+    return training.whole_pool.supported(min(_FEWEST_ROWS, training.size // 20))
 
 
 def _loss_reach(training: Training, stakes: Floats, imitated: Mask, options: SearchOptions) -> float:

@@ -1,6 +1,6 @@
 """What a comparison gives back. Every figure is per customer, on the holdout unless it says otherwise."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from typing import Any, Literal
 
 from targetif.blackbox.compliance import Compliance
@@ -37,6 +37,12 @@ class Model:
         }
 
 
+def _over_blanket(value: PolicyValue) -> tuple[str, Estimate]:
+    """The better blanket policy, and the gain over it. Any model looks good beside the worse one."""
+    gains = {"targeting everyone": value.gain_over_everyone, "targeting no one": value.gain_over_nobody}
+    return min(gains.items(), key=lambda it: it[1].estimate)
+
+
 @dataclass(frozen=True)
 class Cost(Estimate):
     """What the best black box gains over a sentence, with a paired interval. It may be negative."""
@@ -45,20 +51,18 @@ class Cost(Estimate):
     percent: Estimate | None
     """Of the black box's value; `None` if that value cannot be told from zero."""
     kept: float | None
-    """The sentence's share of the black box's gain over targeting everyone; `None` if there is no gain."""
+    """The sentence's share of the black box's gain over the better blanket policy; `None` if it has none."""
 
     @classmethod
     def of(cls, difference: Estimate, name: str, black_box: PolicyValue) -> "Cost":
-        value, gain = black_box.value, black_box.gain_over_everyone.estimate
+        value, gain = black_box.value, _over_blanket(black_box)[1].estimate
         figures = (difference.estimate, difference.low, difference.high)
         clear = value.low > 0 or value.high < 0
         percent = Estimate(*(100 * it / abs(value.estimate) for it in figures)) if clear else None
         return cls(*figures, name, percent, 1 - difference.estimate / gain if gain > 0 else None)
 
-    @property
-    def in_percent(self) -> str:
-        it = self.percent
-        return "" if it is None else f"{it.estimate:.1f}% ({it.low:.1f}% to {it.high:.1f}%)"
+    def percent_figures(self) -> list[str]:
+        return [] if self.percent is None else [f"{it:z.1f}%" for it in astuple(self.percent)]
 
 
 @dataclass(frozen=True)
@@ -109,7 +113,9 @@ class ExPost:
     gain_over_direct: Estimate
     lengths: tuple[Length, ...]
     imitated_share: float
-    """The share that the imitated decisions target. A model refitted to half of the rows may differ."""
+    """The share that the imitated decisions target."""
+    halved: bool
+    """Whether they came from fitting the black box again, to half of the training rows."""
 
     @property
     def policy(self) -> Policy:
@@ -117,6 +123,13 @@ class ExPost:
 
     def summary(self) -> list[str]:
         it, gain = self.projection, self.gain_over_direct
+        box = self.chosen.cost.black_box
+        source = (
+            f"the {box} as half of the training rows give it, when it targets {self.imitated_share:.1%}. The "
+            f"two agree on {it.agreement:.1%} of the other half."
+            if self.halved
+            else f"the {box}, and agrees with it on {it.agreement:.1%} of the training rows."
+        )
         side = (
             "reliably better"
             if gain.low > 0
@@ -124,12 +137,13 @@ class ExPost:
             if gain.high < 0
             else "no clear difference"
         )
-        lines = [
-            f"The ex post sentence imitates the {self.chosen.cost.black_box} as half of the training rows "
-            f"give it, when it targets {self.imitated_share:.1%}. The two agree on {it.agreement:.1%} of the "
-            "other half. On the holdout the sentence's cost of explanation "
-            f"is {self.chosen.cost}, and its gain over the direct sentence is {gain}: {side}."
-        ]
+        judged = (
+            "it targets the same customers as the direct sentence"
+            if gain.low == gain.high == 0
+            else f"its cost of explanation is {self.chosen.cost}, and its gain over the direct sentence is "
+            f"{gain}: {side}"
+        )
+        lines = [f"The ex post sentence imitates {source} On the holdout {judged}."]
         if it.bootstrap is not None:
             lines.append(f"{it.bootstrap} Its loss against the black box's decisions is {it.loss_bounds}.")
         return lines
@@ -140,6 +154,7 @@ class ExPost:
             "policy": it.policy.to_english(),
             "gain_over_direct": self.gain_over_direct.to_dict(),
             "imitated_share": self.imitated_share,
+            "halved": self.halved,
             "agreement": it.agreement,
             "loss": it.loss,
             "loss_bounds": it.loss_bounds and it.loss_bounds.to_dict(),
@@ -181,41 +196,46 @@ class Comparison:
         return self.models[self.cost_of_explanation.black_box]
 
     @property
+    def alike(self) -> bool:
+        """Whether the sentence and the best black box target the same held-out customers."""
+        return not self.overlap.only_sentence + self.overlap.only_black_box
+
+    @property
     def verdict(self) -> str:
         cost, unit = self.cost_of_explanation, self.best.holdout.unit
-        share = f", or {cost.in_percent} of that model's value" * (cost.percent is not None)
+        box = f"the best black box ({cost.black_box})"
+        if self.alike:
+            return f"The sentence costs nothing: it targets the same held-out customers as {box}."
         if cost.low > 0:
-            reading = "The black box does reliably better."
+            finding = f"The sentence does reliably worse than {box}."
         elif cost.high < 0:
-            reading = "The cost is negative: the sentence does reliably better."
-        elif not self.overlap.only_sentence + self.overlap.only_black_box:
-            reading = "The two target the same customers."
+            finding = f"The cost is negative: the sentence does reliably better than {box}."
         else:
             lead = "The sentence came out ahead, but the" if cost.estimate < 0 else "The"
-            reading = f"{lead} experiment cannot tell the two apart."
-        return (
-            f"Using the sentence in place of the best black box ({cost.black_box}) costs {cost} per "
-            f"customer, in {unit}{share}. {reading}"
+            finding = (
+                f"{lead} experiment cannot tell {'it' if cost.estimate < 0 else 'the sentence'} from {box}."
+            )
+        share = (
+            ", or {} ({} to {}) of that model's value".format(*cost.percent_figures()) if cost.percent else ""
         )
+        return f"{finding} Using the sentence costs {cost} per customer, in {unit}{share}."
 
     @property
     def retention(self) -> str:
-        kept, gain = self.cost_of_explanation.kept, self.best.holdout.gain_over_everyone
+        """How much of what the black box adds to the better blanket policy is left."""
+        kept, (blanket, gain) = self.cost_of_explanation.kept, _over_blanket(self.best.holdout)
         if kept is None:
-            return "The black box gains nothing over targeting everyone, so there is no gain to keep."
+            return f"The black box gains nothing over {blanket}, so there is no gain to keep."
         if gain.low <= 0:
-            return (
-                f"The black box shows no reliable gain over targeting everyone, at {gain}, so the share of "
-                f"it that the sentence keeps, {kept:.0%}, says little."
-            )
-        return (
-            f"The sentence keeps {kept:.0%} of the black box's gain over targeting everyone, which is {gain}."
-        )
+            return f"The black box itself shows no reliable gain over {blanket}, at {gain}."
+        if self.alike:
+            return f"Both gain {gain} per customer over {blanket}."
+        return f"The sentence keeps {kept:z.0%} of the black box's gain over {blanket}, which is {gain}."
 
     def title(self, model: Model) -> str:
-        """The model's name, with its part in the comparison."""
-        parts = {self.best.name: "best black box", SENTENCE: "the sentence", BLANKET: "everyone"}
-        return f"{model.name} ({parts[model.name]})" if model.name in parts else model.name
+        """The model's name in plain words, marked if it is the best black box."""
+        plain = {self.best.name: f"{model.name} (best)", SENTENCE: "The sentence", BLANKET: "Everyone"}
+        return plain.get(model.name, model.name)
 
     def __repr__(self) -> str:
         models = [

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from targetif.blackbox.learner import side_by_side
 from targetif.errors import ExperimentError, UsageError
 from targetif.experiment import Experiment, assign_folds, policy_value, split, stop_on_leaks, targeting_rates
 from targetif.experiment.arrays import Floats
@@ -45,7 +46,8 @@ def model_uplift(experiment: Experiment, **keywords: Any) -> UpliftResult:
     """
     options = UpliftOptions(**keywords)
     seed = options.seed
-    search = SearchOptions(clauses=options.clauses, holdout=options.holdout, seed=seed)
+    # No proof is claimed for the projected sentence, so none is worth waiting for.
+    search = SearchOptions(clauses=options.clauses, method="beam", holdout=options.holdout, seed=seed)
     asked = _positions(experiment, options.rows)
     if not experiment.features:
         raise ExperimentError(" ".join(["no column is left to model the uplift with.", *experiment.notes]))
@@ -137,12 +139,15 @@ def _positions(experiment: Experiment, numbers: Sequence[int]) -> list[int]:
 
 def _refits(options: UpliftOptions, base: Any, training: Sample) -> Iterator[UpliftModel]:
     """Halves, not bootstrap samples: a repeated row would leak into the rows that stop boosting early."""
+
+    def refit(seed: int) -> UpliftModel:
+        half = training.take(assign_folds(training.rows, 2, seed) == 0)
+        return fit_learner(options.learner, base, half, seed, effects_only=True)
+
+    seeds = range(options.seed + 1, options.seed + 1 + options.refits)
     with stage("Refitting the model for bands", options.refits) as advance:
-        for draw in range(1, options.refits + 1):
-            half = assign_folds(training.rows, 2, options.seed + draw) == 0
-            yield fit_learner(
-                options.learner, base, training.take(half), options.seed + draw, effects_only=True
-            )
+        for model in side_by_side(refit, seeds, training.matrix.nbytes // 2):
+            yield model
             advance(1)
 
 

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from targetif.blackbox.learner import boosted_trees
 from targetif.compiler.kinds import nearest
 from targetif.errors import UsageError
+from targetif.extras import missing_extra
 
 Base: TypeAlias = Literal["boosting", "xgboost", "forest", "linear"]
 
@@ -76,6 +77,6 @@ def _named(base: str, classify: bool, rows: int, seed: int) -> Any:
     try:
         import xgboost
     except ImportError:
-        raise UsageError("--base xgboost needs XGBoost. Run: pip install 'targetif[uplift]'") from None
+        raise UsageError(missing_extra("uplift", "--base xgboost")) from None
     kind = xgboost.XGBClassifier if classify else xgboost.XGBRegressor
     return kind(n_estimators=50, max_depth=3, learning_rate=0.1, min_child_weight=1, gamma=0.0)

@@ -105,7 +105,10 @@ def _importance(column: Column, members: Mask, values: Floats, weights: Floats) 
     if column.kind is Kind.TEXT and known.any():
         codes = cells.astype(np.intp)
         means = np.bincount(codes, weights * values) / np.maximum(np.bincount(codes, weights), 1e-300)
-        best = int(np.where(np.bincount(codes) >= _FEWEST_ROWS, means, -np.inf).argmax())
+        # A rare text may be one customer's own, and pages name the level.
+        if not (common := np.bincount(codes) >= _FEWEST_ROWS).any():
+            return Importance(column.name, size, None)
+        best = int(np.where(common, means, -np.inf).argmax())
         cells, level = (codes == best) * 1.0, column.levels[best]
     elif column.kind is Kind.FLAG:
         level = "true"

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from targetif.experiment.arrays import Codes, Floats, Mask, Rows
-from targetif.experiment.kernels import kernel
+from targetif.numeric import kernel
 
 # The players on one path are bits of a word.
 DEEPEST = 62

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.dummy import DummyRegressor
 
 from targetif.blackbox.encoding import Matrix
-from targetif.blackbox.learner import DoublyRobustLearner
+from targetif.blackbox.learner import fit_estimator
 from targetif.errors import UsageError
 from targetif.experiment.arrays import Floats, Mask
 from targetif.uplift.model import Part, UpliftModel
@@ -42,12 +42,8 @@ def fit_learner(
     def fit(matrix: Matrix, target: Floats, weights: Floats) -> Any:
         # A classifier refuses an arm in which nobody responded.
         estimator = DummyRegressor() if np.ptp(target) == 0 else base
-        even = np.allclose(weights, weights[0])
         try:
-            # That learner is a seeded, weighted regression on whatever target it is given.
-            return (
-                DoublyRobustLearner(estimator, seed=seed).fit(matrix, target, None if even else weights).model
-            )
+            return fit_estimator(estimator, matrix, target, weights, seed)
         except (ValueError, TypeError) as error:
             cause = str(error).strip().splitlines()[0]
             raise UsageError(

@@ -8,8 +8,9 @@ from scipy.special import expit
 from sklearn.pipeline import Pipeline
 
 from targetif.blackbox.encoding import Matrix
+from targetif.blackbox.learner import predict
 from targetif.experiment.arrays import Floats
-from targetif.uplift.trees import predict, reproduces, with_constants
+from targetif.uplift.trees import reproduces, with_constants
 
 
 class Line(NamedTuple):

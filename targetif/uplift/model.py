@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from targetif.blackbox.encoding import Encoding, Matrix
+from targetif.blackbox.learner import predict
 from targetif.experiment.arrays import Floats
 from targetif.runtime.table import as_table
-from targetif.uplift.trees import predict, with_constants
+from targetif.uplift.trees import with_constants
 
 
 class Part(NamedTuple):

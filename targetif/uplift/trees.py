@@ -14,6 +14,7 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyRegressor
 
 from targetif.blackbox.encoding import Matrix
+from targetif.blackbox.learner import BOOSTERS, predict
 from targetif.experiment.arrays import Floats, Rows
 from targetif.uplift.kernels import DEEPEST, Nodes, add_trees
 
@@ -44,13 +45,6 @@ class Forest:
     nodes: Nodes
     intercept: float
     logistic: bool
-
-
-def predict(estimator: Any, matrix: Matrix) -> Floats:
-    """A regressor's prediction, or a classifier's probability of "yes"."""
-    if not is_classifier(estimator):
-        return np.asarray(estimator.predict(matrix), np.float64).reshape(len(matrix))
-    return np.asarray(estimator.predict_proba(matrix)[:, -1], np.float64)
 
 
 def with_constants(matrix: Matrix, constants: Sequence[float]) -> Matrix:
@@ -90,9 +84,7 @@ def reproduces(found: Floats, wanted: Floats) -> bool:
 
 
 def _trees(estimator: Any) -> Iterator[_Tree]:
-    if isinstance(
-        estimator, ensemble.HistGradientBoostingClassifier | ensemble.HistGradientBoostingRegressor
-    ):
+    if isinstance(estimator, BOOSTERS):
         for (predictor,) in estimator._predictors:
             it = predictor.nodes
             left = np.where(it["is_leaf"], -1, it["left"].astype(np.intp))

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.metrics import r2_score
 
+from targetif.blackbox.learner import side_by_side
 from targetif.errors import UsageError
 from targetif.experiment import assign_folds
 from targetif.progress import stage
@@ -69,10 +70,9 @@ def measure_fit(
 
 
 def _measure(model: UpliftModel, sample: Sample) -> tuple[float, float]:
-    rows, effects = sample.rows, model.effects(sample.matrix)
-    own = model.outcomes(sample.matrix)[rows.action, np.arange(len(rows))] * (
-        1 if rows.goal == "maximize" else -1
-    )
+    rows, parts = sample.rows, model.predictions(sample.matrix)
+    effects, sign = (model.mix[1:] - model.mix[0]) @ parts, 1 if rows.goal == "maximize" else -1
+    own = sign * (model.mix @ parts)[rows.action, np.arange(len(rows))]
     if is_yes_no(rows):
         accuracy = np.average((own > 0.5) == rows.outcome, weights=rows.weights)
     else:
@@ -109,11 +109,14 @@ def tune(learner: Learner, base: Any, sample: Sample, ladders: Ladders | None, s
 
         def score(point: tuple[int, ...]) -> float:
             settings = {name: values[rung] for (name, values), rung in zip(rungs.items(), point, strict=True)}
-            estimator, figures = clone(base).set_params(**settings), []
-            for train, valid in splits:
-                model = fit_learner(learner, estimator, train, seed)
-                figures.append(np.transpose([_measure(model, train), _measure(model, valid)]).ravel())
-                advance(1)
+            estimator = clone(base).set_params(**settings)
+
+            def judge(split: tuple[Sample, Sample]) -> Any:
+                model = fit_learner(learner, estimator, split[0], seed)
+                return np.transpose([_measure(model, it) for it in split]).ravel()
+
+            figures = list(side_by_side(judge, splits, sample.matrix.nbytes))
+            advance(1)
             trials.append(Fit(f"Trial {len(trials) + 1}", settings, *np.mean(figures, axis=0).tolist()))
             return trials[-1].valid_gain
 

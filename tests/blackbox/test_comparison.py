@@ -5,8 +5,9 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from targetif import compare, find_policy
+from targetif.blackbox.result import Cost
 from targetif.errors import ExperimentError, UsageError
-from targetif.experiment import score, split
+from targetif.experiment import Estimate, score, split
 from targetif.experiment.splits import holdout_mask
 from tests.blackbox.worlds import captured, experiment, planted
 
@@ -41,8 +42,32 @@ def test_both_sentences_are_shown_at_every_length(full):
         assert all(it.policy.clauses <= it.most_clauses for it in lengths)
     assert full.lengths[full.policy.clauses - 1].cost == full.cost_of_explanation
     assert captured(full.ex_post.policy.mask(TABLE), GAINS) > 0.75
-    # The black box learns from one half of the training rows, and the sentence from the other.
-    assert len(full.ex_post.projection.training.rows) == 800
+
+
+def test_the_ex_post_sentence_never_imitates_a_fit_to_its_own_rows():
+    def memory(matrix, treated, reward):
+        """Targets where `a` is positive, unless it has seen the row."""
+        seen = {row.tobytes() for row in matrix}
+        return lambda new: (new[:, 0] > 0) ^ np.array([row.tobytes() in seen for row in new])
+
+    for options, rows in (({}, 1600), ({"bootstrap": 20, "clauses": 1}, 800)):
+        result = compare(experiment(TABLE), models="none", add_model={"M": memory}, project=True, **options)
+        assert np.mean(result.ex_post.policy.mask(TABLE) == (TABLE["a"] > 0)) > 0.97
+        assert (len(result.ex_post.projection.training.rows), result.ex_post.halved) == (rows, rows == 800)
+
+
+def test_the_gain_kept_is_over_the_better_blanket_policy():
+    """At this cost mailing everyone loses so much that any model seems to keep most of the gain."""
+    rows = experiment(TABLE | {"best": GAINS > 0}, cost=1.7)
+    result = compare(rows, models="none", decisions="best", clauses=0)
+    assert result.policy.sentence == "Target no one."
+    assert result.cost_of_explanation.kept == pytest.approx(0)
+    assert "over targeting no one" in result.retention
+
+
+def test_a_tiny_negative_cost_has_no_minus_zero(full):
+    cost = Cost.of(Estimate(-1e-6, -0.1, 0.1), full.best.name, full.best.holdout)
+    assert cost.percent_figures()[0] == "0.0%"
 
 
 def test_holdout_outcomes_change_no_model_and_no_choice(full):
@@ -133,7 +158,8 @@ def test_limits_bind_the_black_boxes(limit, low, high):
     assert GAINS[decisions].mean() > GAINS[~decisions].mean() + 0.8
     assert set(result.failures) == {"Column best", "Policy Tree"}
     assert "It breaks --" in result.failures["Column best"]
-    assert low - 0.1 < result.ex_post.chosen.holdout.share < high + 0.1
+    share = result.ex_post.chosen.training.share
+    assert low <= share < 0.9 if "min_share" in limit else 0.1 < share <= high
 
 
 def test_a_template_steers_only_the_sentence():

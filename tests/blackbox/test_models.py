@@ -5,9 +5,10 @@ import pytest
 from sklearn.linear_model import LassoCV, LinearRegression
 from sklearn.model_selection import PredefinedSplit
 from sklearn.neighbors import KNeighborsRegressor
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from targetif.blackbox.encoding import MOST_LEVELS, Encoding
-from targetif.blackbox.learner import DoublyRobustLearner
+from targetif.blackbox.learner import boosted_trees, fit_estimator, predict, side_by_side
 from targetif.blackbox.lineup import Lineup
 from targetif.blackbox.models.task import Task
 from targetif.blackbox.models.tree import policy_tree
@@ -104,11 +105,49 @@ def test_encoding_keeps_only_the_commonest_texts():
     assert 't is "v99"' in terms
 
 
-def test_the_learner_takes_any_base_and_leaves_it_unfitted():
+def test_any_base_is_fitted_as_a_copy():
     table, gains = planted(500)
     matrix, base = np.column_stack([table["a"], table["b"]]).astype(np.float32), LinearRegression()
-    learner = DoublyRobustLearner(base).fit(matrix, gains)
-    assert captured(learner.predict(matrix) > 0, gains) > 0.6
+    assert captured(predict(fit_estimator(base, matrix, gains), matrix) > 0, gains) > 0.6
     assert not hasattr(base, "coef_")
     with pytest.raises(UsageError, match="takes no sample weights"):
-        DoublyRobustLearner(KNeighborsRegressor()).fit(matrix, gains, 1.0 + np.arange(500))
+        fit_estimator(KNeighborsRegressor(), matrix, gains, 1.0 + np.arange(500))
+
+
+def test_weighted_boosting_cuts_finely_and_keeps_zero_apart():
+    random = np.random.default_rng(0)
+    spend = np.where(random.random(4000) < 0.04, random.lognormal(0, 2, 4000), 0)
+    matrix = np.column_stack([spend, random.normal(size=(4000, 130))]).astype(np.float32)
+    truth = 2.0 * (spend > 0) + (matrix[:, 1] > 0.3)
+    base = boosted_trees(1000).set_params(learning_rate=0.5, max_iter=12, max_features=1.0)
+    model = fit_estimator(base, matrix, truth, 1 + random.random(4000))
+    assert np.array_equal(predict(model, matrix), model.predict(matrix))
+    assert np.mean(np.abs(predict(model, matrix) - truth) > 0.5) < 0.025
+    assert predict(model, matrix)[spend > 0].min() > 1
+
+
+def test_an_estimator_runs_on_one_openmp_thread():
+    def threads():
+        return {it["num_threads"] for it in threadpool_info() if it["user_api"] == "openmp"}
+
+    class Spy(LinearRegression):
+        def fit(self, matrix, target):
+            self.seen_ = threads()
+            return self
+
+    with threadpool_limits(3, "openmp"):
+        models = list(side_by_side(lambda _: fit_estimator(Spy(), np.eye(2), np.ones(2)), range(3), 1))
+        assert [it.seen_ for it in [*models, fit_estimator(Spy(), np.eye(2), np.ones(2))]] == [{1}] * 4
+        assert threads() == {3}
+
+
+def test_screening_a_wide_table_does_not_flatter_the_lasso(monkeypatch):
+    monkeypatch.setattr("targetif.blackbox.models.lasso._MOST_TERMS", 20)
+    random = np.random.default_rng(0)
+    table = {f"x{place}": random.normal(size=400) for place in range(600)}
+    table |= {"w": np.arange(400) % 2, "y": random.normal(size=400)}
+    task = Task(experiment(table, cost=0))
+    assert np.mean(task.gains * (fit_of("lasso")(task).validation > 0)) < 0.15
+    table["y"] = table["y"] + 3 * table["w"] * table["x77"]
+    task = Task(experiment(table, cost=0))
+    assert np.corrcoef(fit_of("lasso")(task).predict(task.inputs), table["x77"])[0, 1] > 0.9

@@ -40,7 +40,7 @@ def test_terminal(cli, data):
     assert run.status == 0
     text = " ".join(run.out.split())
     for words in (
-        "Ridge (best black box)",
+        "Ridge (best)",
         "Column [red]old",
         "Ex post policy",
         "2 million",
@@ -77,6 +77,6 @@ def test_without_the_extra(data):
         [sys.executable, "-c", code, "compare", data, *STUDY], capture_output=True, text=True
     )
     assert run.returncode == 0, run.stderr
-    assert 'pip install "targetif[blackbox]"' in run.stderr
+    assert 'compare needs the extra "blackbox"' in run.stderr
     assert "--models lasso,boosted" in run.stderr
     assert "Boosted DR Learner" in run.stdout

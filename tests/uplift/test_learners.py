@@ -75,7 +75,7 @@ def test_a_wrong_base_is_explained(base, settings, message):
 
 def test_without_xgboost_the_install_line_is_given(monkeypatch):
     monkeypatch.setitem(sys.modules, "xgboost", None)
-    with pytest.raises(UsageError, match=r"targetif\[uplift\]"):
+    with pytest.raises(UsageError, match='pip install "xgboost'):
         make_base("xgboost", {}, classify=True, rows=100, seed=0)
 
 

@@ -6,8 +6,6 @@ import numpy as np
 from econml.grf import CausalForest
 
 from targetif.blackbox.models.task import FOLDS, Fitted, Predict, Task
-from targetif.experiment.arrays import Mask
-from targetif.progress import stage
 from targetif.runtime.threads import default_threads
 
 PAPER_TREES = 2000
@@ -22,7 +20,8 @@ def causal_forest(task: Task) -> Fitted:
         response, weights = task.response(task.gains), task.precision
     terms = task.inputs.scaled.shape[1]
 
-    def grow(fold: int, rows: Mask) -> Predict:
+    def grow(fold: int) -> Predict:
+        rows = task.folds != fold
         sample = int(rows.sum()) // 2
         sample = sample if task.paper else min(sample, _MOST_ROWS_A_TREE)
         forest = CausalForest(
@@ -32,11 +31,9 @@ def causal_forest(task: Task) -> Fitted:
             max_features=min(terms, ceil(sqrt(terms)) + 20),
             inference=False,
             n_jobs=default_threads(),
-            random_state=(task.seed * FOLDS + fold) % 2**32,
+            random_state=task.seed_of(fold),
         )
         forest.fit(task.inputs.scaled[rows], task.exposure[rows], response[rows], sample_weight=weights[rows])
-        advance(1)
         return lambda inputs: np.asarray(forest.predict(inputs.scaled), np.float64).ravel()
 
-    with stage("Growing trees", FOLDS) as advance:
-        return task.averaged([grow(fold, rows) for fold, rows in enumerate(task.fitting_rows())])
+    return task.averaged(map(grow, range(FOLDS)))

@@ -11,11 +11,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 
-from targetif.blackbox.models.task import FOLDS, Fitted, Predict, Task
+from targetif.blackbox.encoding import Matrix
+from targetif.blackbox.models.task import Fitted, Task
 from targetif.experiment import assign_folds
-from targetif.experiment.arrays import Floats
+from targetif.numeric import Floats, Integers
 
-_LASSO_FOLDS, _BLOCK, _MOST_TERMS = 10, 4096, 600
+_FOLDS, _BLOCK, _MOST_TERMS = 10, 4096, 300
 # In units of a coefficient's standard error.
 _PENALTIES = np.geomspace(8, 0.1, 20)
 
@@ -23,15 +24,18 @@ _PENALTIES = np.geomspace(8, 0.1, 20)
 def lasso(task: Task) -> Fitted:
     # On centred rewards a Lasso too often finds nothing: in simulation the paper's plain form earned more.
     target, treatment, weights = task.regression(plain=True)
-    scaled = task.inputs.scaled
-    strengths = np.abs((weights * target * treatment).astype(np.float32) @ scaled)
-    terms = np.sort(np.argsort(-strengths, kind="stable")[:_MOST_TERMS])
+    scaled, labels = task.inputs.scaled, assign_folds(task.rows, _FOLDS, task.seed)
+    folds = [np.flatnonzero(labels == fold) for fold in range(_FOLDS)]
 
-    # Folds k and k + 5 of the ten make up fold k of the task's five.
-    folds = assign_folds(task.rows, _LASSO_FOLDS, task.seed)
-    sums = np.zeros((_LASSO_FOLDS, 2 * len(terms) + 3, 2 * len(terms) + 3))
-    for fold, total in enumerate(sums):
-        rows = np.flatnonzero(folds == fold)
+    # Each fit screens the terms on its own rows. Terms chosen on all rows would look good in every fold.
+    pull = (weights * target * treatment).astype(np.float32)
+    pulls = np.array([pull[rows] @ scaled[rows] for rows in folds])
+    strengths = np.abs([*(pulls.sum(axis=0) - pulls), pulls.sum(axis=0)])
+    screened = np.sort(np.argsort(-strengths, kind="stable")[:, :_MOST_TERMS])
+    terms = np.unique(screened)
+
+    sums = np.zeros((_FOLDS, 2 * len(terms) + 3, 2 * len(terms) + 3))
+    for rows, total in zip(folds, sums, strict=True):
         for block in np.array_split(rows, len(rows) // _BLOCK + 1):
             x, w = scaled[block][:, terms], treatment[block, None]
             design = np.column_stack([np.ones(len(block)), x, w, w * x, target[block]])
@@ -39,18 +43,24 @@ def lasso(task: Task) -> Fitted:
             total += design.T @ design
     whole, penalties = sums.sum(axis=0), _PENALTIES / sqrt(len(target))
 
-    errors = np.zeros(len(penalties))
-    for held in sums:
-        path = _path(whole - held, penalties)
-        errors += (path * (held @ path)).sum(axis=0)
-    chosen = penalties[: int(errors.argmin()) + 1]
+    def path(total: Floats, own: Integers, penalties: Floats) -> Floats:
+        """A fit to its `own` terms, with zeros for the rest."""
+        kept = np.append(np.tile([True, *np.isin(terms, own)], 2), True)
+        coefficients = np.zeros((len(kept), len(penalties)))
+        coefficients[kept] = _path(total[np.ix_(kept, kept)], penalties)
+        return coefficients
 
-    def effect(total: Floats) -> Predict:
-        beta = _path(total, chosen)[1 + len(terms) : -1, -1]
-        return lambda inputs: beta[0] + inputs.scaled[:, terms] @ beta[1:].astype(np.float32)
+    def effect(coefficients: Floats, rows: Matrix) -> Floats:
+        level, slopes = coefficients[1 + len(terms)], coefficients[2 + len(terms) : -1]
+        return np.asarray(level + rows[:, terms] @ slopes.astype(np.float32))
 
-    refits = [effect(whole - sums[fold::FOLDS].sum(axis=0)) for fold in range(FOLDS)]
-    return Fitted(effect(whole), task.averaged(refits).validation)
+    paths = [path(whole - held, own, penalties) for held, own in zip(sums, screened, strict=False)]
+    errors = sum((it * (held @ it)).sum(axis=0) for held, it in zip(sums, paths, strict=True))
+    best, validation = int(np.argmin(errors)), np.zeros(len(target))
+    for rows, it in zip(folds, paths, strict=True):
+        validation[rows] = effect(it[:, best], scaled[rows])
+    final = path(whole, screened[-1], penalties[: best + 1])[:, -1]
+    return Fitted(lambda inputs: effect(final, inputs.scaled), validation)
 
 
 def _path(sums: Floats, penalties: Floats) -> Floats:

@@ -107,7 +107,7 @@ class _Networks:
             return torch.cat([self(block) for block in torch.split(rows, _BLOCK)], dim=1)
 
     def tensor(self, values: Floats | Matrix) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.float32, device=self.device)
+        return torch.as_tensor(np.require(values, np.float32, "W"), device=self.device)
 
 
 def _bends(scaled: Matrix) -> Callable[[Matrix], Matrix]:

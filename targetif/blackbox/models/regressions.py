@@ -1,15 +1,13 @@
 """The boosted doubly robust learner, and the user's own models."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from targetif.blackbox.learner import DoublyRobustLearner
+from targetif.blackbox.learner import fit_estimator, predict, side_by_side
 from targetif.blackbox.models.task import FOLDS, Fitted, Predict, Task
 from targetif.errors import UsageError
-from targetif.experiment.arrays import Floats, Mask
-from targetif.progress import stage
+from targetif.experiment.arrays import Floats
 
 
 def boosted(task: Task) -> Fitted:
@@ -17,12 +15,16 @@ def boosted(task: Task) -> Fitted:
 
 
 def _learned(task: Task, base: Any, weights: Floats) -> Fitted:
-    def fit(fold: int, rows: Mask) -> Predict:
-        learner = DoublyRobustLearner(base, seed=(task.seed * FOLDS + fold) % 2**32)
-        learner.fit(task.inputs.raw[rows], task.gains[rows], weights[rows])
-        return lambda inputs: learner.predict(inputs.raw)
+    """The doubly robust learner: a regression of each row's doubly robust gain on its terms."""
 
-    return _by_fold(task, fit)
+    def fit(fold: int) -> Predict:
+        rows = task.folds != fold
+        model = fit_estimator(
+            base, task.inputs.raw[rows], task.gains[rows], weights[rows], task.seed_of(fold)
+        )
+        return lambda inputs: predict(model, inputs.raw)
+
+    return task.averaged(side_by_side(fit, range(FOLDS), task.inputs.raw.nbytes))
 
 
 def own_model(model: Any, task: Task) -> Fitted:
@@ -34,20 +36,13 @@ def own_model(model: Any, task: Task) -> Fitted:
     if hasattr(model, "fit"):
         return _learned(task, model() if isinstance(model, type) else model, task.rows.weights)
 
-    def fit(fold: int, rows: Mask) -> Predict:
-        predict = model(task.inputs.raw[rows], task.rows.treated[rows], task.rows.payoff.reward[rows])
-        return lambda inputs: _signed(predict(inputs.raw), len(inputs.raw))
+    def fit(fold: int) -> Predict:
+        rows = task.folds != fold
+        fitted = model(task.inputs.raw[rows], task.rows.treated[rows], task.rows.payoff.reward[rows])
+        return lambda inputs: _signed(fitted(inputs.raw), len(inputs.raw))
 
-    return _by_fold(task, fit)
-
-
-def _by_fold(task: Task, fit: Callable[[int, Mask], Predict]) -> Fitted:
-    fits = []
-    with stage("Fitting each fold", FOLDS) as advance:
-        for fold, rows in enumerate(task.fitting_rows()):
-            fits.append(fit(fold, rows))
-            advance(1)
-    return task.averaged(fits)
+    # A user's function need not be safe to call from several threads.
+    return task.averaged(map(fit, range(FOLDS)))
 
 
 def _signed(predictions: Any, rows: int) -> Floats:

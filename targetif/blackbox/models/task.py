@@ -5,7 +5,7 @@ validates a model that never saw it, and the average of the five has learned fro
 sentence has.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from math import log, sqrt
 from typing import NamedTuple, TypeAlias
@@ -15,6 +15,7 @@ import numpy as np
 from targetif.blackbox.encoding import Encoding, Matrix
 from targetif.experiment import Experiment, assign_folds, score
 from targetif.experiment.arrays import Floats, Mask
+from targetif.progress import stage
 from targetif.search.denoise import read_evidence
 
 FOLDS = 5
@@ -114,14 +115,17 @@ class Task:
         size = sqrt(np.average(target**2, weights=weights)) or 1
         return target / size, np.asarray(treatment, np.float64), weights
 
-    def fitting_rows(self) -> Iterator[Mask]:
-        return (self.folds != fold for fold in range(FOLDS))
+    def seed_of(self, fold: int) -> int:
+        return (self.seed * FOLDS + fold) % 2**32
 
-    def averaged(self, fits: Sequence[Predict]) -> Fitted:
-        """One model from a fit to each set of `fitting_rows`."""
-        validation = np.zeros(len(self.rows))
-        for predict, fitting in zip(fits, self.fitting_rows(), strict=True):
-            validation[~fitting] = predict(self.inputs.take(~fitting))
+    def averaged(self, by_fold: Iterable[Predict]) -> Fitted:
+        """One model from the fits that leave out each fold in turn."""
+        fits, validation = [], np.zeros(len(self.rows))
+        with stage("Fitting each fold", FOLDS) as advance:
+            for fold, predict in enumerate(by_fold):
+                validation[self.folds == fold] = predict(self.inputs.take(self.folds == fold))
+                fits.append(predict)
+                advance(1)
         return Fitted(lambda inputs: np.mean([predict(inputs) for predict in fits], axis=0), validation)
 
 

@@ -7,6 +7,7 @@ from targetif.grammar import nodes, walk
 from targetif.grammar.vocabulary import reword
 from targetif.policy import Policy
 from targetif.search.optimizer.bits import unpack
+from targetif.search.optimizer.native import LANES
 from targetif.search.pool import Pool
 
 _MOST_CANDIDATES, _BLOCK = 1500, 4096
@@ -16,10 +17,10 @@ def policy_tree(pool: Pool, gains: Floats, vocabulary: nodes.Document) -> Policy
     """The tree with the greatest total gain, from the gain on each pair of clauses. O(rows x clauses^2)."""
     if len(pool) > _MOST_CANDIDATES:
         pool = pool.screened(pool.strengths(gains, np.ones(pool.rows)), _MOST_CANDIDATES)
-    holds = unpack(pool.bits, pool.rows)
     pairs, unit = np.zeros((len(pool), len(pool))), float(np.abs(gains).max()) or 1.0
     for start in range(0, pool.rows, _BLOCK):
-        block = holds[:, start : start + _BLOCK].astype(np.float32)
+        words = np.ascontiguousarray(pool.bits[:, start // LANES : (start + _BLOCK) // LANES])
+        block = unpack(words, min(_BLOCK, pool.rows - start)).astype(np.float32)
         pairs += (block * (gains[start : start + _BLOCK] / unit).astype(np.float32)) @ block.T
     singles, rounding = pairs.diagonal(), 1e-7 * float(np.abs(gains).sum()) / unit
 
