@@ -1,1 +1,1 @@
-"""Draws results in the terminal. The results themselves are plain data."""
+"""Draws results in the terminal and as pages. The results themselves are plain data."""

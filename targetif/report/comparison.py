@@ -1,46 +1,45 @@
 """A comparison's tables, which the terminal and the page both show, and the terminal's view of it."""
 
+from collections.abc import Iterator
+from dataclasses import astuple
 from itertools import groupby
-from typing import NamedTuple
 
-from rich.padding import Padding
-
+from targetif.blackbox.compliance import Compliance
 from targetif.blackbox.lineup import SENTENCE, TREE
 from targetif.blackbox.result import Comparison, Length
-from targetif.report.console import console, printable, say
-from targetif.report.search import sentence_panel
-from targetif.report.value import figures_table
+from targetif.experiment import Estimate
+from targetif.report.blocks import Notes, Quote, Table, Text
+from targetif.report.search import extra_blocks
+from targetif.report.terminal import show
 
 
-class Cells(NamedTuple):
-    headings: list[str]
-    rows: list[list[str]]
+def _figure(comparison: Comparison, amount: float) -> str:
+    """To the places of the best black box's value, so that a column lines up."""
+    places = len(comparison.best.holdout.value.figures()[0].partition(".")[2])
+    return f"{amount:z,.{places}f}"
 
 
-def model_cells(comparison: Comparison) -> Cells:
-    """The paper's Table 1."""
+def _difference(comparison: Comparison, it: Estimate) -> str:
+    figures = [_figure(comparison, amount) for amount in astuple(it)[:3]]
+    return "{} ({} to {})".format(*figures) if it.low < it.high else "same customers"
+
+
+def model_table(comparison: Comparison, *, narrow: bool = False) -> Table:
+    """The paper's Table 1. If `narrow`, only the paired gains, which tell models apart, have intervals."""
     rows = [
         [
             comparison.title(it),
             f"{it.holdout.share:.1%}",
-            str(it.holdout.value),
-            ""
-            if it.name == SENTENCE
-            else str(it.gain_over_sentence)
-            if _differs(comparison, it.name)
-            else "same",
+            _figure(comparison, it.holdout.value.estimate) if narrow else str(it.holdout.value),
+            "" if it.name == SENTENCE else _difference(comparison, it.gain_over_sentence),
         ]
         for it in comparison.models.values()
     ]
-    return Cells(["Model", "Targeted", "Value", "Gain over the sentence"], rows)
+    marked = [list(comparison.models).index(SENTENCE)]
+    return Table(["Model", "Targeted", "Value", "Gain over the sentence"], rows, marked=marked)
 
 
-def _differs(comparison: Comparison, name: str) -> bool:
-    gain = comparison.models[name].gain_over_sentence
-    return gain.low < gain.high
-
-
-def overlap_cells(comparison: Comparison) -> Cells:
+def overlap_table(comparison: Comparison) -> Table:
     """The paper's Table 2."""
     it, name = comparison.overlap, comparison.best.name
     counts = {
@@ -49,7 +48,7 @@ def overlap_cells(comparison: Comparison) -> Cells:
     }
     total = sum(map(sum, counts.values()))
     rows = [[side, *(f"{count:,} ({count / total:.1%})" for count in pair)] for side, pair in counts.items()]
-    return Cells(["Held-out customers", f"{name} targets", "It does not"], rows)
+    return Table(["Held-out customers", f"{name} targets", "It does not"], rows)
 
 
 def distinct(lengths: tuple[Length, ...]) -> list[Length]:
@@ -57,62 +56,46 @@ def distinct(lengths: tuple[Length, ...]) -> list[Length]:
     return [next(same) for _, same in groupby(lengths, lambda it: it.policy)]
 
 
-def length_cells(comparison: Comparison, lengths: tuple[Length, ...]) -> Cells:
+def length_table(comparison: Comparison, lengths: tuple[Length, ...]) -> Table:
     """The paper's Table 3, at every length."""
-    value = comparison.best.holdout.value
-
-    def written(*figures: float) -> list[str]:
-        places = len(value.figures()[0].partition(".")[2])
-        return [f"{figure:,.{places}f}" for figure in figures]
-
     rows = []
     for it in distinct(lengths):
-        figures = written(it.training.value.estimate, it.training_cost, it.holdout.value.estimate)
-        rows.append([str(it.most_clauses), f"{it.holdout.share:.1%}", *figures, str(it.cost)])
-    headings = [
-        "Clauses",
-        "Targeted",
-        "Value in\nsample",
-        "Cost in\nsample",
-        "Holdout\nvalue",
-        "Holdout cost",
-    ]
-    return Cells(headings, rows)
+        amounts = it.training.value.estimate, it.training_cost, it.holdout.value.estimate
+        figures = (_figure(comparison, amount) for amount in amounts)
+        rows.append(
+            [str(it.most_clauses), f"{it.holdout.share:.1%}", *figures, _difference(comparison, it.cost)]
+        )
+    return Table(
+        ["Clauses", "Targeted", "Value in\nsample", "Cost in\nsample", "Holdout\nvalue", "Holdout cost"], rows
+    )
+
+
+def compliance_blocks(it: Compliance | None) -> list[Text]:
+    if it is None:
+        return []
+    return [it.setting, Table(["In a year", "Estimate (95% interval)"], list(it.facts().items())), it.verdict]
 
 
 def show_comparison(comparison: Comparison) -> None:
-    terminal, holdout = console(), comparison.best.holdout
+    show(_blocks(comparison))
 
-    def paragraph(text: str) -> None:
-        terminal.print(f"\n{printable(text)}")
 
-    def table(cells: Cells) -> None:
-        say("")
-        terminal.print(figures_table(*cells))
-
-    terminal.print(sentence_panel(str(comparison.policy), "Policy"))
-    paragraph(f"{comparison.verdict} {comparison.retention}")
-    paragraph(f"Per customer, in {holdout.unit}, on {holdout.rows:,} held-out rows, with 95% intervals:")
-    table(model_cells(comparison))
+def _blocks(comparison: Comparison) -> Iterator[Text]:
+    holdout = comparison.best.holdout
+    yield Quote(str(comparison.policy), "Policy")
+    yield f"{comparison.verdict} {comparison.retention}"
+    yield from compliance_blocks(comparison.compliance)
+    yield f"Per customer, in {holdout.unit}, on {holdout.rows:,} held-out rows, with 95% intervals:"
+    yield model_table(comparison, narrow=True)
     if tree := comparison.tree:
-        paragraph(f"The {TREE}:")
-        terminal.print(Padding.indent(printable(tree.sentence), 2))
-    table(overlap_cells(comparison))
-    found = comparison.search
-    for extra in filter(None, (found.change, found.bootstrap, found.stability, found.complexity)):
-        paragraph(str(extra))
+        yield f"The {TREE}: {tree.sentence}"
+    if not comparison.alike:
+        yield overlap_table(comparison)
     if ex_post := comparison.ex_post:
-        say("")
-        terminal.print(sentence_panel(str(ex_post.policy), "Ex post policy"))
-        for line in ex_post.summary():
-            paragraph(line)
+        yield Quote(str(ex_post.policy), "Ex post policy")
+        yield from ex_post.summary()
         for name, lengths in (("direct", comparison.lengths), ("ex post", ex_post.lengths)):
-            paragraph(f"The {name} sentence and its cost of explanation, by length:")
-            table(length_cells(comparison, lengths))
-    if compliance := comparison.compliance:
-        paragraph(compliance.setting)
-        table(Cells(["In a year", "Estimate (95% interval)"], list(map(list, compliance.facts().items()))))
-        paragraph(compliance.verdict)
-    say("")
-    for note in (*map(str, comparison.search.protected), *comparison.notes):
-        terminal.print(printable(note))
+            yield f"The {name} sentence and its cost of explanation, by length:"
+            yield length_table(comparison, lengths)
+    yield from extra_blocks(comparison.search)
+    yield Notes(comparison.notes)

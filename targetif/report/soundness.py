@@ -1,46 +1,50 @@
-"""The results of `check`, drawn for the terminal."""
-
-from rich.table import Table
+"""The results of `check`: their tables, and the terminal's view."""
 
 from targetif.experiment import Soundness
-from targetif.report.console import console, printable, say
-from targetif.report.value import figures_table
+from targetif.report.blocks import Notes, Table
+from targetif.report.terminal import show
 
 _COLUMNS_SHOWN = 8
 
 
-def show_soundness(soundness: Soundness) -> None:
-    for table in (_arms(soundness), _facts(soundness), *([_balance(soundness)] if soundness.balance else [])):
-        console().print(table)
-        say("")
-    if soundness.leaks:
-        say("\n".join(["Suspected leaks:", *(f"  {leak}" for leak in soundness.leaks), ""]))
-    say("\n".join([*soundness.notes, soundness.verdict]))
+def show_soundness(result: Soundness) -> None:
+    leaks = Notes(["Suspected leaks:", *(f"  {leak}" for leak in result.leaks)] if result.leaks else [])
+    show(
+        [
+            arms_table(result),
+            facts_table(result),
+            _balance(result),
+            leaks,
+            Notes(result.notes),
+            result.verdict,
+        ]
+    )
 
 
-def _arms(soundness: Soundness) -> Table:
+def arms_table(result: Soundness, fewest: int = 0) -> Table:
     rows = [
         (arm.name, f"{arm.rows:,}", f"{arm.share:.1%}", f"{arm.mean:,.5g}", str(arm.effect or "control"))
-        for arm in soundness.arms
+        for arm in result.arms
+        if arm.rows >= fewest
     ]
-    return figures_table(["Arm", "Rows", "Share", f"Mean {soundness.outcome}", "Effect (95% interval)"], rows)
+    hidden = f"Arms of fewer than {fewest} customers are not shown." * (len(rows) < len(result.arms))
+    return Table(
+        ["Arm", "Rows", "Share", f"Mean {result.outcome}", "Effect (95% interval)"], rows, caption=hidden
+    )
 
 
-def _facts(soundness: Soundness) -> Table:
-    table = Table.grid(padding=(0, 2))
-    for name, fact in soundness.facts().items():
-        table.add_row(printable(name), printable(fact))
-    return table
+def facts_table(result: Soundness) -> Table:
+    return Table([], list(result.facts().items()), labels=2)
 
 
-def _balance(soundness: Soundness) -> Table:
+def _balance(result: Soundness) -> Table:
     rows = [
         (
             it.column,
-            f"{it.standardized_difference:+.3f}",
+            f"{it.standardized_difference:+z.3f}",
             f"{it.p_value:.2g}",
             "yes" if it.imbalanced else "no",
         )
-        for it in soundness.balance[:_COLUMNS_SHOWN]
+        for it in result.balance[:_COLUMNS_SHOWN]
     ]
-    return figures_table(["Least balanced columns", "Standardized difference", "p", "Differs"], rows)
+    return Table(["Least balanced columns", "Standardized difference", "p", "Differs"], rows)

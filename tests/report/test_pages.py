@@ -15,13 +15,14 @@ import targetif
 from targetif.cli import execute
 from targetif.report.page.run import data_hash
 from tests.blackbox.worlds import experiment, planted
+from tests.experiment.test_in_parts import in_parts
 from tests.report.browser import browser, visit  # noqa: F401
 
 # If any of this were taken for markup, it would ask for a file beside the page or rename the page.
 NUMBER = "<img src=x onerror=document.title=1> $a^$"
 TEXT = "</style><script>document.title=1</script>"
 LEVEL, OUTCOME = "<b>{{7*7}} 顧客</b>", "<i>y</i> & $\\x$"
-COMMANDS = ("search", "check", "evaluate", "compare")
+COMMANDS = ("search", "check", "evaluate", "compare", "uplift")
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +51,7 @@ def folder(tmp_path_factory):
         "group",
     ]
     extras = {
+        "uplift": ["--refits", "5", "--top", "2", "--clauses", "2", "--background", "10"],
         "search": ["--seed", "3", "--stability", "2"],
         "compare": ["--models", "lasso", "--project", "--customers", "1e7", "--enforcement-rate", "0.1"],
     }
@@ -159,7 +161,7 @@ def test_a_blanket_policy(cost):
     rows = experiment(table | {"y": table["b"] + 2 * table["w"]}, cost=cost)
     result = targetif.compare(rows, models="lasso", project=True)
     assert result.policy.clauses == 0
-    assert "The two target the same customers." in targetif.make_report(result, rows).to_html()
+    assert "The sentence costs nothing" in targetif.make_report(result, rows).to_html()
 
 
 def test_no_holdout_claims_no_profit():
@@ -167,6 +169,18 @@ def test_no_holdout_claims_no_profit():
     html = targetif.make_report(targetif.find_policy(rows, holdout=0), rows).to_html()
     assert "no profit is claimed" in html
     assert "earns" not in html
+
+
+def test_a_page_of_an_experiment_in_parts_counts_every_row_and_owns_up_to_its_sample():
+    table = planted(3000)[0]
+    whole = in_parts(table, sample_rows=1000, treatment="w", outcome="y")
+    page = targetif.make_report(
+        targetif.evaluate(targetif.parse("Target a customer if a is above 0."), whole), whole
+    )
+    html = page.to_html()
+    assert "It has 3,000 rows" in html
+    assert f"a sample of {len(whole.sample):,} rows" in html
+    assert "Hash of the sample" in html
 
 
 def test_the_hash_follows_the_cells_and_not_their_container():

@@ -16,10 +16,10 @@ from targetif.experiment.propensity import assignment_test
 from targetif.experiment.soundness import Balance
 from targetif.grammar import walk
 from targetif.policy import Policy
+from targetif.report.blocks import FEWEST_SHOWN
 from targetif.report.figures.slices import slice_column
 from targetif.report.page.style import (
     BLUE,
-    FEWEST_SHOWN,
     GREEN,
     GREY,
     INK,

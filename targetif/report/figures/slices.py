@@ -14,7 +14,7 @@ from targetif.experiment.arrays import Rows
 from targetif.experiment.cells import cell_text, groups, known_values
 from targetif.grammar import nodes, walk
 from targetif.policy import Policy
-from targetif.report.page.style import FEWEST_SHOWN
+from targetif.report.blocks import FEWEST_SHOWN
 from targetif.runtime.mask import condition_mask, policy_columns
 from targetif.runtime.table import Column
 from targetif.search.candidates import column_candidates

@@ -1,6 +1,7 @@
 """One self-contained HTML page: sections of text, tables and figures, and what reproduces the run."""
 
-from targetif.report.page.blocks import Block, Cards, Notes, Picture, Quote, Section, Table
+from targetif.report.blocks import Notes, Quote, Table
+from targetif.report.page.blocks import Block, Cards, Picture, Section
 from targetif.report.page.document import Page
 from targetif.report.page.run import Run
 

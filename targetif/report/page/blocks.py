@@ -1,4 +1,4 @@
-"""What a page is made of. Every string is plain text, and the template escapes it."""
+"""What only a page can show. Every string is plain text, and the template escapes it."""
 
 from __future__ import annotations
 
@@ -7,15 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from targetif.report.blocks import Text
 from targetif.report.page.style import Chart
-
-
-@dataclass(frozen=True)
-class Quote:
-    """A policy, set apart in large type."""
-
-    text: str
-    label: str = ""
 
 
 @dataclass(frozen=True)
@@ -24,24 +17,6 @@ class Cards:
 
     cards: Sequence[tuple[str, str, str]]
     caption: str = ""
-
-
-@dataclass(frozen=True)
-class Table:
-    """`labels` columns of text, then figures. The rows at the places in `marked` stand out."""
-
-    headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    labels: int = 1
-    marked: Sequence[int] = ()
-    caption: str = ""
-
-
-@dataclass(frozen=True)
-class Notes:
-    """A list in small type."""
-
-    lines: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -59,8 +34,7 @@ class Picture:
         return f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
 
 
-Block: TypeAlias = str | Quote | Cards | Table | Notes | Picture
-"""A string is a paragraph."""
+Block: TypeAlias = Text | Cards | Picture
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from targetif.experiment import Experiment
+from targetif.experiment import Experiment, Whole
 from targetif.experiment.cells import as_list, floats
 from targetif.words import listed
 
@@ -25,7 +25,7 @@ class Run:
     could change the result.
     """
 
-    experiment: Experiment
+    experiment: Whole
     options: Mapping[str, Any] = field(default_factory=dict)
     command: Sequence[str] = ()
     files: Sequence[Path] = ()
@@ -45,7 +45,10 @@ class Run:
         for file in filter(Path.is_file, self.files):
             with file.open("rb") as stream:
                 facts[f"SHA-256 of {file.name}"] = hashlib.file_digest(stream, "sha256").hexdigest()
-        facts["Hash of the data as read"] = data_hash(self.experiment)
+        sample = self.experiment.sample
+        facts[f"Hash of the {'data' if len(sample) == len(self.experiment) else 'sample'} as read"] = (
+            data_hash(sample)
+        )
         return {name: fact for name, fact in facts.items() if fact}
 
 
@@ -67,11 +70,12 @@ def _spelled(value: object) -> str:
     return ", ".join(map(str, as_list(value)))
 
 
-def _describe(experiment: Experiment) -> str:
+def _describe(whole: Whole) -> str:
+    experiment = whole.sample
     payoff = experiment.payoff
     prices = {"margin": payoff.margin, "cost": payoff.cost, "redemption cost": payoff.redemption}
     parts = [
-        experiment.summary,
+        whole.summary,
         f"treatment {experiment.treatment_name}: {listed(experiment.arms[1:])} against {experiment.arms[0]}",
         f"{experiment.goal} {experiment.outcome_name}",
         *(

@@ -18,9 +18,6 @@ INK, GREY, PALE = "#1f2933", "#7b8794", "#d9dee4"
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, PURPLE, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9"
 
-FEWEST_SHOWN = 10
-"""Pages get passed around, so nothing on one describes a group of fewer customers than this."""
-
 _STYLE: Any = {
     "font.size": 10,
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],

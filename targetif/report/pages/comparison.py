@@ -1,15 +1,17 @@
 """The report of `compare`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from targetif.blackbox.lineup import SENTENCE, TREE
 from targetif.blackbox.result import Comparison, Length
 from targetif.experiment import Estimate, Experiment
 from targetif.grammar import walk
 from targetif.report import figures
-from targetif.report.comparison import distinct, length_cells, model_cells, overlap_cells
-from targetif.report.page import Block, Cards, Notes, Page, Picture, Run, Section, Table
-from targetif.report.page.style import BLUE, FEWEST_SHOWN, ORANGE, Chart
+from targetif.report.blocks import FEWEST_SHOWN, INTERVALS
+from targetif.report.comparison import compliance_blocks, distinct, length_table, model_table, overlap_table
+from targetif.report.page import Block, Cards, Page, Picture, Run, Section, Table
+from targetif.report.page.style import BLUE, ORANGE, Chart
 from targetif.report.pages import parts
 from targetif.report.pages.policy import search_extras
 
@@ -22,9 +24,8 @@ def comparison_page(result: Comparison, experiment: Experiment) -> Page:
         parts.card(f"{unit} with the best black box", best.holdout.value),
         parts.card("Cost of explanation", cost),
     ]
-    if percent := cost.percent:
-        detail = f"{percent.low:.1f}% to {percent.high:.1f}%"
-        cards.append(("Cost in percent", f"{percent.estimate:.1f}%", detail))
+    if not result.alike and (percent := cost.percent_figures()):
+        cards.append(("Cost in percent", percent[0], " to ".join(percent[1:])))
     lead: list[Block] = [
         parts.quoted(result.policy, "The sentence"),
         parts.earnings(own, "customers who took no part in finding it"),
@@ -32,9 +33,9 @@ def comparison_page(result: Comparison, experiment: Experiment) -> Page:
         Cards(cards, parts.RANGES),
     ]
     sections = [
+        Section("Lost profit against a fine", compliance_blocks(result.compliance)),
         parts.tree_section(result.policy),
         _models(result),
-        _compliance(result),
         _disagreement(result, experiment),
         parts.columns_section(experiment, result.policy),
         _lengths(result),
@@ -50,18 +51,15 @@ def comparison_page(result: Comparison, experiment: Experiment) -> Page:
 
 def _models(result: Comparison) -> Section:
     best, tree = result.best, result.tree
-    gains = {name: it.gain_over_sentence for name, it in result.models.items()}
+    gains = {result.title(it): it.gain_over_sentence for it in result.models.values()}
+    colours = {result.title(result.models[SENTENCE]): BLUE, result.title(best): ORANGE}
     blocks: list[Block] = [
         f"Every model is judged on the same {best.holdout.rows:,} held-out customers. The best black box was "
         f"chosen beforehand, on other customers. {result.retention}",
-        Table(*model_cells(result), marked=[list(gains).index(SENTENCE)], caption=parts.INTERVALS),
-    ]
-    if result.failures:
-        blocks.append(Notes([f"{name} failed: {cause}" for name, cause in result.failures.items()]))
-    blocks += [
+        replace(model_table(result), caption=INTERVALS),
         Picture(
             "Each model against the sentence",
-            figures.intervals(gains, "Gain over the sentence", {SENTENCE: BLUE, best.name: ORANGE}),
+            figures.intervals(gains, "Gain over the sentence", colours),
             "Each line is a paired 95% interval. If it crosses zero, the experiment cannot tell that model "
             "from the sentence. Orange is the best black box.",
         ),
@@ -77,22 +75,12 @@ def _models(result: Comparison) -> Section:
     )
 
 
-def _compliance(result: Comparison) -> Section:
-    title, it = "Lost profit against a fine", result.compliance
-    if it is None:
-        return Section(title, [])
-    return Section(
-        title,
-        [it.setting, Table(["In a year", "Estimate (95% interval)"], list(it.facts().items())), it.verdict],
-    )
-
-
 def _disagreement(result: Comparison, experiment: Experiment) -> Section:
     best, lengths = result.best, [it for it in result.lengths if it.most_clauses >= 2]
     pair = lengths[0]
     blocks: list[Block] = [
         f"They treat {result.overlap.agreement:.1%} of held-out customers alike.",
-        Table(*overlap_cells(result)),
+        overlap_table(result),
     ]
     # If the two clauses rest on one column, the second axis is the next that any sentence or the tree reads.
     policies = [*(it.policy for it in lengths), *filter(None, [result.tree])]
@@ -157,8 +145,8 @@ def _sentences(paths: dict[str, tuple[Length, ...]]) -> Table:
 
 
 def _length_table(result: Comparison, lengths: tuple[Length, ...]) -> Table:
-    caption = f"Cost is the cost of explanation. A length that adds nothing is left out. {parts.INTERVALS}"
-    return Table(*length_cells(result, lengths), caption=caption)
+    caption = f"Cost is the cost of explanation. A length that adds nothing is left out. {INTERVALS}"
+    return replace(length_table(result, lengths), caption=caption)
 
 
 def _ex_post(result: Comparison) -> Section:

@@ -1,20 +1,22 @@
 """The parts that several reports share."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from targetif.errors import PolicyError
-from targetif.experiment import Estimate, Experiment, GroupRate, PolicyValue
+from targetif.experiment import Estimate, Experiment, GroupRate, PolicyValue, Whole
 from targetif.grammar import nodes
 from targetif.grammar.printer import Printer
 from targetif.policy import Policy
 from targetif.report import figures
-from targetif.report.page import Block, Cards, Notes, Picture, Quote, Section, Table
-from targetif.report.page.style import FEWEST_SHOWN
+from targetif.report.blocks import FEWEST_SHOWN
+from targetif.report.page import Block, Cards, Notes, Picture, Quote, Section
+from targetif.report.value import rates_table
 
 _MOST_COLUMNS, _MOST_LEAVES = 6, 32
+_STRAY_CELL = re.compile(r"`(.*?)` is read as text, because .*", re.DOTALL)
 
 RANGES = "Amounts are per customer, and each range is a 95% interval."
-INTERVALS = "Figures are per customer. The range in brackets is a 95% interval."
 
 
 def quoted(policy: Policy, label: str = "The policy") -> Quote:
@@ -84,26 +86,21 @@ def tree_section(policy: Policy) -> Section:
     return Section(title, [picture] if tree.depth else [])
 
 
-def columns_section(experiment: Experiment, policy: Policy) -> Section:
+def columns_section(whole: Whole, policy: Policy) -> Section:
     pictures = [
-        Picture(name, figures.clause_bins(experiment, policy, name))
+        Picture(name, figures.clause_bins(whole.sample, policy, name))
         for name in policy.columns[:_MOST_COLUMNS]
     ]
     first = f"the first {_MOST_COLUMNS} columns" if len(policy.columns) > _MOST_COLUMNS else "each column"
     lead = (
         f"How customers are spread over {first} that the policy reads, and whom the whole policy targets. "
-        f"A bin of fewer than {FEWEST_SHOWN} customers is not drawn."
+        f"A bin of fewer than {FEWEST_SHOWN} customers is not drawn.{_sampled(whole)}"
     )
     return Section("Whom it targets", [lead, *pictures] if pictures else [])
 
 
 def rates_section(rates: Sequence[GroupRate]) -> Section:
-    rows = [
-        (it.column, it.group, f"{it.rows:,}", f"{it.share:.1%}") for it in rates if it.rows >= FEWEST_SHOWN
-    ]
-    hidden = f"Groups of fewer than {FEWEST_SHOWN} customers are not shown." * (len(rows) < len(rates))
-    table = Table(["Column", "Group", "Customers", "Targeted"], rows, labels=2, caption=hidden)
-    return Section("Protected groups", [table] if rates else [])
+    return Section("Protected groups", [rates_table(rates, FEWEST_SHOWN)] if rates else [])
 
 
 def overlap_picture(experiment: Experiment, without: Collection[str] = ()) -> Picture:
@@ -115,17 +112,19 @@ def overlap_picture(experiment: Experiment, without: Collection[str] = ()) -> Pi
     )
 
 
-def notes_blocks(experiment: Experiment, notes: Sequence[str]) -> list[Block]:
+def notes_blocks(notes: Sequence[str]) -> list[Block]:
     """The terminal quotes a stray cell so that it can be fixed. A page must not."""
-    discreet = {
-        experiment.table.stray_text(name): f"{name} is read as text: a few cells are not numbers."
-        for name in experiment.features
-    }
-    return [Notes([discreet.get(note, note) for note in notes])] if notes else []
+    discreet = [_STRAY_CELL.sub(r"\1 is read as text: a few cells are not numbers.", note) for note in notes]
+    return [Notes(discreet)] if notes else []
 
 
-def experiment_section(
-    experiment: Experiment, notes: Sequence[str], without: Collection[str] = ()
-) -> Section:
-    blocks: list[Block] = [f"It has {experiment.summary}.", overlap_picture(experiment, without)]
-    return Section("The experiment, and notes", [*blocks, *notes_blocks(experiment, notes)])
+def experiment_section(whole: Whole, notes: Sequence[str], without: Collection[str] = ()) -> Section:
+    blocks: list[Block] = [
+        f"It has {whole.summary}.{_sampled(whole)}",
+        overlap_picture(whole.sample, without),
+    ]
+    return Section("The experiment, and notes", [*blocks, *notes_blocks(notes)])
+
+
+def _sampled(whole: Whole) -> str:
+    return f" What is drawn is a sample of {len(whole.sample):,} rows." * (len(whole.sample) < len(whole))

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Sequence
 
-from targetif.experiment import Estimate, Evaluation, Experiment, PolicyValue
+from targetif.experiment import Estimate, Evaluation, Whole
 from targetif.experiment.leaks import find_leaks
 from targetif.report import figures
+from targetif.report.blocks import INTERVALS
 from targetif.report.page import Block, Notes, Page, Picture, Run, Section, Table
 from targetif.report.pages import parts
+from targetif.report.search import gain_cells, resampling_blocks
 from targetif.search.result import PathPoint, SearchResult
 
-_MOST_CHOICES = 8
 _GAIN = "Gain over targeting no one"
 
 
-def search_page(result: SearchResult, experiment: Experiment) -> Page:
+def search_page(result: SearchResult, experiment: Whole) -> Page:
     held = result.holdout
     lead: list[Block] = [parts.quoted(result.policy)]
     if held is None:
@@ -36,9 +37,14 @@ def search_page(result: SearchResult, experiment: Experiment) -> Page:
     return Page("Whom to target", lead, sections, Run(experiment, result.options))
 
 
-def evaluation_page(result: Evaluation, experiment: Experiment) -> Page:
-    policy = result.policy
-    leaking = [leak.column for leak in find_leaks(experiment, experiment.features)]
+def evaluation_page(result: Evaluation, experiment: Whole) -> Page:
+    policy, sample = result.policy, experiment.sample
+    # Only the outcome models of doubly robust scores have had the columns checked.
+    leaking = (
+        [it.column for it in find_leaks(sample, sample.features)]
+        if result.scores == "ipw"
+        else result.suspects
+    )
     lead: list[Block] = [
         parts.quoted(policy),
         parts.earnings(result, "customers in the experiment"),
@@ -57,10 +63,6 @@ def evaluation_page(result: Evaluation, experiment: Experiment) -> Page:
         sections,
         Run(experiment, {"scores": result.scores, "seed": result.seed}),
     )
-
-
-def _gain(value: PolicyValue | None) -> list[str]:
-    return [] if value is None else [str(value.gain_over_nobody) if value.share else "0"]
 
 
 def _gains(
@@ -93,10 +95,10 @@ def _lengths(result: SearchResult) -> Section:
             ),
             Table(
                 ["Clauses", "Sentence", *["Gain on the holdout"] * bool(result.holdout)],
-                [[str(it.policy.clauses), it.policy.sentence, *_gain(it.holdout)] for it in path],
+                [[str(it.policy.clauses), it.policy.sentence, *gain_cells(it.holdout)] for it in path],
                 labels=2,
                 marked=[place for place, it in enumerate(path) if it.chosen],
-                caption=f"The marked row is the policy. {parts.INTERVALS}",
+                caption=f"The marked row is the policy. {INTERVALS}",
             ),
         ],
     )
@@ -106,7 +108,7 @@ def _alternatives(result: SearchResult) -> Section:
     table = Table(
         ["Without", "Best sentence", "Benefit left", *["Gain on the holdout"] * bool(result.holdout)],
         [
-            [it.without, it.policy.sentence, f"{it.kept:.0%}", *_gain(it.holdout)]
+            [it.without, it.policy.sentence, f"{it.kept:.0%}", *gain_cells(it.holdout)]
             for it in result.alternatives
         ],
         labels=2,
@@ -119,7 +121,12 @@ def search_extras(result: SearchResult) -> list[Section]:
     """What the search's other options asked for. Each is empty without its option."""
     lines = str(result.complexity).splitlines() if result.complexity else []
     complexity = Section("Complexity", [Notes(lines)] if lines else [])
-    return [_change(result), _frontier(result), _resampling(result), complexity]
+    return [
+        _change(result),
+        _frontier(result),
+        Section("How firm the sentence is", [*resampling_blocks(result)]),
+        complexity,
+    ]
 
 
 def _change(result: SearchResult) -> Section:
@@ -137,19 +144,9 @@ def _frontier(result: SearchResult) -> Section:
     drawing = figures.lines(gains, _GAIN, across="Customers targeted", chosen=result.share)
     table = Table(
         ["Targeted", "Sentence", *["Gain on the holdout"] * bool(result.holdout)],
-        [[f"{it.training.share:.1%}", it.policy.sentence, *_gain(it.holdout)] for it in points],
+        [[f"{it.training.share:.1%}", it.policy.sentence, *gain_cells(it.holdout)] for it in points],
         labels=2,
         marked=[place for place, it in enumerate(points) if it.chosen],
-        caption=f"Each is the best sentence found under a cap on the share. {parts.INTERVALS}",
+        caption=f"Each is the best sentence found under a cap on the share. {INTERVALS}",
     )
     return Section(title, [Picture("Gain by share targeted", drawing), table])
-
-
-def _resampling(result: SearchResult) -> Section:
-    blocks: list[Block] = [str(result.bootstrap)] if result.bootstrap else []
-    if stability := result.stability:
-        blocks.append(stability.summary)
-        for heading, shares in (("Column", stability.columns), ("Clause", stability.clauses)):
-            rows = [(name, f"{share:.0%}") for name, share in shares.items()][:_MOST_CHOICES]
-            blocks += [Table([heading, "Chosen"], rows)] if rows else []
-    return Section("How firm the sentence is", blocks)

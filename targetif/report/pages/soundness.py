@@ -1,15 +1,17 @@
 """The report of `check`."""
 
-from targetif.experiment import Experiment, Soundness
+from targetif.experiment import Soundness, Whole
 from targetif.report import figures
+from targetif.report.blocks import FEWEST_SHOWN
 from targetif.report.page import Block, Cards, Page, Picture, Run, Section, Table
-from targetif.report.page.style import FEWEST_SHOWN
 from targetif.report.pages import parts
+from targetif.report.soundness import arms_table, facts_table
 
 _COLUMNS_SHOWN = 12
 
 
-def soundness_page(result: Soundness, experiment: Experiment) -> Page:
+def soundness_page(result: Soundness, whole: Whole) -> Page:
+    experiment = whole.sample
     profit = [parts.card("Profit from targeting everyone", result.average_gain)] * (
         result.unit != result.outcome
     )
@@ -30,15 +32,6 @@ def soundness_page(result: Soundness, experiment: Experiment) -> Page:
     )
 
     shown = [arm for arm in result.arms if arm.rows >= FEWEST_SHOWN]
-    arms = Table(
-        ["Arm", "Customers", "Share", f"Mean {result.outcome}", "Effect"],
-        [
-            (it.name, f"{it.rows:,}", f"{it.share:.1%}", f"{it.mean:,.5g}", str(it.effect or "control"))
-            for it in shown
-        ],
-        caption=parts.INTERVALS
-        + f" Arms of fewer than {FEWEST_SHOWN} are not shown." * (len(shown) < len(result.arms)),
-    )
     effects = {f"{experiment.treatment_name}: {it.name}": it.effect for it in shown if it.effect}
     drawn = [
         Picture("Each arm against the control", figures.intervals(effects, f"Effect on {result.outcome}"))
@@ -53,11 +46,9 @@ def soundness_page(result: Soundness, experiment: Experiment) -> Page:
     leaks = Table(["Column", "Why"], [(it.column, it.reason) for it in result.leaks], labels=2)
     sections = [
         Section("Columns that may have been measured after treatment", [leaks] if result.leaks else []),
-        Section("The arms", [arms, *drawn * (len(effects) > 1)]),
+        Section("The arms", [arms_table(result, FEWEST_SHOWN), *drawn * (len(effects) > 1)]),
         Section("Were the arms alike beforehand?", balance),
-        Section("All the checks", [Table([], list(result.facts().items()), labels=2)]),
-        Section("Notes", parts.notes_blocks(experiment, result.notes)),
+        Section("All the checks", [facts_table(result)]),
+        Section("Notes", parts.notes_blocks(result.notes)),
     ]
-    return Page(
-        "Is this experiment sound?", [*verdict, Cards(cards, parts.RANGES)], sections, Run(experiment)
-    )
+    return Page("Is this experiment sound?", [*verdict, Cards(cards, parts.RANGES)], sections, Run(whole))

@@ -12,7 +12,8 @@ from targetif.compiler.kinds import Kind
 from targetif.experiment import Experiment
 from targetif.experiment.arrays import Floats
 from targetif.experiment.cells import known_values
-from targetif.report.page.style import BLUE, FEWEST_SHOWN, GREEN, GREY, INK, ORANGE, PALE, Chart, chart, label
+from targetif.report.blocks import FEWEST_SHOWN
+from targetif.report.page.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, Chart, chart, label
 from targetif.report.uplift.curves import draw_estimates
 from targetif.runtime.table import Column
 from targetif.uplift.columns import Grid

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.ticker import PercentFormatter
 
 from targetif.experiment import Estimate
+from targetif.report.blocks import FEWEST_SHOWN
 from targetif.report.page.style import (
     BLUE,
-    FEWEST_SHOWN,
     GREEN,
     GREY,
     INK,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from targetif.report.page import Block, Cards, Notes, Page, Picture, Run, Section, Table
-from targetif.report.page.style import FEWEST_SHOWN
-from targetif.report.pages.parts import RANGES, card, quoted, rates_section
+from targetif.report.blocks import FEWEST_SHOWN
+from targetif.report.page import Block, Cards, Page, Picture, Run, Section
+from targetif.report.pages.parts import RANGES, card, notes_blocks, quoted, rates_section
 from targetif.report.uplift import columns, curves, tables
 from targetif.uplift.dependence import Dependence
 from targetif.uplift.explanations import EVERYONE
@@ -26,7 +26,7 @@ def uplift_page(result: UpliftResult, *, show_customers: bool = False) -> Page:
         Section("How uplift depends on each column", [*_dependence(result, unit)]),
         Section("Single customers", [*_customers(result)] if show_customers else []),
         Section("The columns", [*_distributions(result)]),
-        Section("Notes", [Notes(result.notes)] if result.notes else []),
+        Section("Notes", notes_blocks(result.notes)),
     ]
     options = vars(result.options) | {
         "base": result.base_name,
@@ -40,10 +40,6 @@ def uplift_page(result: UpliftResult, *, show_customers: bool = False) -> Page:
     )
 
 
-def _table(figures: tables.Figures) -> Table:
-    return Table(figures.headings, figures.rows, figures.labels, caption=figures.caption)
-
-
 def _cards(result: UpliftResult) -> Cards:
     value = result.value
     # A model that treats everyone gains nothing over doing so.
@@ -54,9 +50,9 @@ def _cards(result: UpliftResult) -> Cards:
 
 
 def _groups(result: UpliftResult, unit: str) -> Iterator[Block]:
-    yield _table(tables.group_table(result, FEWEST_SHOWN))
+    yield tables.group_table(result, FEWEST_SHOWN)
     if len(result.arm_shares) > 2:
-        yield _table(tables.arm_table(result))
+        yield tables.arm_table(result)
     caption = "A well calibrated model's predictions fall inside the holdout's 95% intervals."
     yield Picture("Uplift by decile", curves.decile_chart(result, unit), caption)
     caption = "What treating the best customers earns on the holdout, over treating no one, with a 95% band."
@@ -76,13 +72,13 @@ def _ranking(result: UpliftResult, unit: str) -> Iterator[Block]:
     yield Picture(
         "Qini curve", curves.qini_chart(result.curve, unit), f"Area above random: {result.curve.qini_area}."
     )
-    yield _table(tables.fit_table(result))
+    yield tables.fit_table(result)
 
 
 def _bridge(result: UpliftResult) -> Iterator[Block]:
     yield quoted(result.bridge.projected, "Projected from the model")
     yield quoted(result.bridge.direct, "Found directly")
-    yield _table(tables.bridge_table(result))
+    yield tables.bridge_table(result)
 
 
 def _reliance(result: UpliftResult) -> Iterator[Block]:
@@ -90,7 +86,7 @@ def _reliance(result: UpliftResult) -> Iterator[Block]:
         "A SHAP value is a column's share of the distance between a customer's predicted uplift and the "
         "baseline. It describes the model, which may have learned noise."
     )
-    yield _table(tables.importance_table(result))
+    yield tables.importance_table(result)
     for name, found in result.importances.items():
         caption = "Colour shows what a higher value, or the named text, does."
         yield Picture(
@@ -98,7 +94,7 @@ def _reliance(result: UpliftResult) -> Iterator[Block]:
             columns.importance_chart(found),
             caption,
         )
-    yield _table(tables.route_table(result))
+    yield tables.route_table(result)
     for it in result.importances.get(EVERYONE, ())[:_MOST_SCATTERS]:
         if it.size:
             caption = (
@@ -137,7 +133,7 @@ def _customers(result: UpliftResult) -> Iterator[Block]:
     for it in result.customers:
         yield Picture(f"{it.title}: row {it.row:,}", columns.customer_chart(it))
     for it in result.customers:
-        yield _table(tables.customer_table(it))
+        yield tables.customer_table(it)
 
 
 def _distributions(result: UpliftResult) -> Iterator[Block]:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import floor, log10
-from typing import NamedTuple
 
+from targetif.report.blocks import Table
 from targetif.uplift.explanations import EVERYONE, Customer
 from targetif.uplift.groups import Group
 from targetif.uplift.result import UpliftResult
@@ -13,22 +13,13 @@ from targetif.words import listed
 _MOST_LINES = 10
 
 
-class Figures(NamedTuple):
-    """The fields of a page's table, but for its marked rows."""
-
-    headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    labels: int = 1
-    caption: str = ""
-
-
 def figure(value: float, largest: float, sign: str = "") -> str:
     """To the places that give `largest` three digits, so that a column lines up."""
     places = min(max(2 - floor(log10(largest)), 0), 12) if largest > 0 else 2
     return f"{value:{sign}z,.{places}f}"
 
 
-def fit_table(result: UpliftResult) -> Figures:
+def fit_table(result: UpliftResult) -> Table:
     fits, binary = [result.fit], result.curve.normalized_area is not None
     caption = "Validation is on the holdout."
     if result.trials:
@@ -51,10 +42,10 @@ def fit_table(result: UpliftResult) -> Figures:
             it.train_gain - it.valid_gain,
         )
         rows.append([it.name, *(f"{value:z,.4f}" for value in figures)])
-    return Figures(headings, rows, caption=f"Gain is the cumulative gain curve's {gain}. {caption}")
+    return Table(headings, rows, caption=f"Gain is the cumulative gain curve's {gain}. {caption}")
 
 
-def _groups(heading: str, groups: Sequence[Group], fewest: int, caption: str = "") -> Figures:
+def _groups(heading: str, groups: Sequence[Group], fewest: int, caption: str = "") -> Table:
     largest = max(abs(it.predicted or 0) for it in groups)
     rows = [
         [
@@ -67,10 +58,12 @@ def _groups(heading: str, groups: Sequence[Group], fewest: int, caption: str = "
         ]
         for it in groups
     ]
-    return Figures([heading, "Finding", "Rows", "Share", "Predicted", "Measured (95%)"], rows, 2, caption)
+    return Table(
+        [heading, "Finding", "Rows", "Share", "Predicted", "Measured (95%)"], rows, 2, caption=caption
+    )
 
 
-def group_table(result: UpliftResult, fewest: int = 1) -> Figures:
+def group_table(result: UpliftResult, fewest: int = 1) -> Table:
     caption = (
         f"Persuadables have a predicted uplift above {result.threshold:g}, and sleeping dogs below "
         f"-{result.threshold:g}. The groups describe average effects: no experiment shows one person's type."
@@ -78,7 +71,7 @@ def group_table(result: UpliftResult, fewest: int = 1) -> Figures:
     return _groups("Group", result.groups, fewest, caption)
 
 
-def importance_table(result: UpliftResult) -> Figures:
+def importance_table(result: UpliftResult) -> Table:
     found = result.importances.get(EVERYONE, ())[:_MOST_LINES]
     shapes = {it.column: it.finding for it in result.dependence}
     rows = [
@@ -86,10 +79,10 @@ def importance_table(result: UpliftResult) -> Figures:
     ]
     kind = "exact" if result.shapley.exact else "sampled"
     caption = f"From {kind} SHAP values of the uplift for all {len(result.holdout):,} held-out rows."
-    return Figures(["Column", "Direction", "Dependence", "Mean |SHAP|"], rows, 3, caption)
+    return Table(["Column", "Direction", "Dependence", "Mean |SHAP|"], rows, 3, caption=caption)
 
 
-def route_table(result: UpliftResult) -> Figures:
+def route_table(result: UpliftResult) -> Table:
     largest = result.routes[0].difference
     rows = [
         [it.column, figure(it.direct, largest), figure(it.difference, largest), f"{it.gap:.2g}"]
@@ -99,10 +92,10 @@ def route_table(result: UpliftResult) -> Figures:
         "Mean |SHAP| over ten customers. The direct route treats the uplift as a black box; the other "
         "explains the treated and untreated predictions apart, and subtracts. "
     ) + ("They differ only by rounding." if result.routes_exact else "They differ only by sampling.")
-    return Figures(["Column", "Direct", "Treated − untreated", "Largest gap"], rows, caption=caption)
+    return Table(["Column", "Direct", "Treated − untreated", "Largest gap"], rows, caption=caption)
 
 
-def customer_table(customer: Customer) -> Figures:
+def customer_table(customer: Customer) -> Table:
     shown, rest = customer.contributions[:_MOST_LINES], customer.contributions[_MOST_LINES:]
     lines = [("Baseline", "", customer.baseline), *((it.column, it.value, it.shap) for it in shown)]
     if rest:
@@ -110,10 +103,10 @@ def customer_table(customer: Customer) -> Figures:
     lines.append(("Predicted uplift", "", customer.uplift))
     largest = max(abs(line[2]) for line in lines)
     rows = [[name, value, figure(amount, largest, "+")] for name, value, amount in lines]
-    return Figures([f"{customer.title}: row {customer.row:,}", "Value", "SHAP"], rows, 2)
+    return Table([f"{customer.title}: row {customer.row:,}", "Value", "SHAP"], rows, 2)
 
 
-def bridge_table(result: UpliftResult) -> Figures:
+def bridge_table(result: UpliftResult) -> Table:
     bridge = result.bridge
     values = {
         "Uplift model": result.value,
@@ -130,8 +123,8 @@ def bridge_table(result: UpliftResult) -> Figures:
         f"{bridge.model_advantage}."
     )
     everyone = f'"{result.value.best_offer}" for all' if result.value.best_offer else "everyone"
-    return Figures(["Policy", "Treats", "Gain over no one", f"Gain over {everyone}"], rows, caption=caption)
+    return Table(["Policy", "Treats", "Gain over no one", f"Gain over {everyone}"], rows, caption=caption)
 
 
-def arm_table(result: UpliftResult) -> Figures:
-    return Figures(["Best arm", "Customers"], [[arm, f"{it:.1%}"] for arm, it in result.arm_shares.items()])
+def arm_table(result: UpliftResult) -> Table:
+    return Table(["Best arm", "Customers"], [[arm, f"{it:.1%}"] for arm, it in result.arm_shares.items()])
