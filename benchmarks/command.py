@@ -1,6 +1,7 @@
 """The whole `search` command at the size of the paper's data, beside EconML's DRPolicyTree.
 
     python benchmarks/command.py [--rows 176961] [--columns 150] [--times 10]
+    python benchmarks/command.py --large
 
 Each run is a new process that reads a Parquet file. A cold run has to compile its kernels.
 """
@@ -57,6 +58,38 @@ def simulate(path, rows, columns):
     return {}
 
 
+def simulate_large(path, rows):
+    """The retailer with 50 columns of doubles that never repeat, the most that a number can cost."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    from targetif.experiment.retailer import simulate_retailer
+
+    def million(seed):
+        table, random = simulate_retailer(1_000_000, 51, seed).table, np.random.default_rng(seed)
+        numbers = [
+            name for name, cells in table.items() if cells.dtype.kind in "if" and name not in STUDY.values()
+        ]
+        jittered = {name: table[name] + random.random(1_000_000) for name in numbers[:48]}
+        return pa.table(jittered | {name: table[name] for name in ("mailed", "sales")})
+
+    first = million(0)
+    with pyarrow.parquet.ParquetWriter(path, first.schema, use_dictionary=False) as writer:
+        for seed in range(int(rows) // 1_000_000):
+            writer.write_table(million(seed) if seed else first)
+    return {}
+
+
+def large(folder):
+    path = Path(folder, "experiment.parquet")
+    measure(None, "simulate", path, 5000, 10, cache=folder)
+    measure(None, "search", path, cache=folder)
+    for rows in (1_000_000, 3_000_000, 10_000_000):
+        measure(None, "simulate_large", path, rows, cache=folder)
+        measure(f"{rows:,} x 50", "search", path, cache=folder)
+
+
 def measure(label, job, *arguments, cache):
     """Run one job in a process of its own, and print its time, peak memory and stages."""
     command, start = [sys.executable, __file__, "--job", job, *map(str, arguments)], time.perf_counter()
@@ -78,14 +111,19 @@ def main():
     parser.add_argument("--rows", type=int, default=176_961)
     parser.add_argument("--columns", type=int, default=150)
     parser.add_argument("--times", type=int, default=10, help="also run on this many times the rows; 0 skips")
+    parser.add_argument("--large", action="store_true", help="instead, 1 to 10 million rows of 50 columns")
     parser.add_argument("--job", nargs="+", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.job:
-        stages = {"search": search, "peer": peer, "simulate": simulate}[options.job[0]](*options.job[1:])
+        stages = {it.__name__: it for it in (search, peer, simulate, simulate_large)}[options.job[0]](
+            *options.job[1:]
+        )
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         print(json.dumps([stages, peak]))
         return
     with tempfile.TemporaryDirectory() as folder:
+        if options.large:
+            return large(folder)
         path = Path(folder, "experiment.parquet")
         measure(None, "simulate", path, options.rows, options.columns, cache=folder)
         measure("targetif, cold", "search", path, cache=folder)

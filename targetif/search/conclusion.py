@@ -82,7 +82,7 @@ def _notes(training: Training, valuer: Valuer, options: SearchOptions) -> Iterat
         yield f"The budget is for {size:,} customers, so it allows {options.budget / size:.3g} a customer."
     if training.limits:
         yield "Limits hold on the training rows. On other customers, share and spend will differ a little."
-    searched, offered = len(training.pool.places), len(training.whole_pool.places)
+    searched, offered = len(training.pool.places), training.pool.columns
     if searched < offered:
         yield f"Searched the {searched:,} most promising of {offered:,} columns, chosen on the training rows."
     yield from training.pool.notes

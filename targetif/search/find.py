@@ -28,11 +28,22 @@ def find_policy(
     experiment: Experiment, *, announce: Callable[[str], None] = lambda message: None, **keywords: Any
 ) -> SearchResult:
     """`targetif.find_policy`, for an experiment in memory."""
+    return search(experiment, keywords, announce, keep_screened=False)[0]
+
+
+def search(
+    experiment: Experiment,
+    keywords: dict[str, Any],
+    announce: Callable[[str], None],
+    *,
+    keep_screened: bool = True,
+) -> tuple[SearchResult, Training]:
+    """`find_policy`'s result, and what it learned from the training rows, for further searches."""
     options = SearchOptions(**keywords).with_preset()
     rows, holdout = split(experiment, options.holdout, options.seed)
     check_given(experiment, options)
     stop_on_leaks(experiment)
-    training = train(rows, experiment, options)
+    training = train(rows, experiment, options, keep_screened=keep_screened)
     if options.given is None:
         fitted = search_freely(training, options, announce)
     else:
@@ -43,12 +54,13 @@ def find_policy(
     valuer = Valuer(experiment, Side(rows, lambda _: training.scores), held)
     result = conclude(fitted, training, valuer, options, keywords)
     actions = actions_taken(result.policy.document, rows)
-    return replace(
+    result = replace(
         result,
         bootstrap=bootstrap(training, actions > 0, options, announce) if options.bootstrap else None,
         stability=stability(training, actions, options) if options.stability else None,
         complexity=_complexity(training, result.policy, options) if options.complexity else None,
     )
+    return result, training
 
 
 def check_given(whole: Whole, options: SearchOptions) -> None:

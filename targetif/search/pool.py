@@ -42,7 +42,8 @@ class Pool:
     bits: Words
     rows: int
     considered: int
-    """How many different candidates there were before any screening."""
+    columns: int
+    """How many different candidates there were before any screening, and on how many columns."""
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -171,7 +172,8 @@ def build_pool(
         problem = "No column is left for a sentence to use. Check --features and --ignore."
         raise ExperimentError(" ".join([problem, *whole.notes, *notes]))
     different = len({line.tobytes() for line in bits})
-    return Pool(tuple(candidates), np.array(bits), len(training), different, tuple(notes))
+    columns = len({candidate.column for candidate in candidates})
+    return Pool(tuple(candidates), np.array(bits), len(training), different, columns, tuple(notes))
 
 
 def candidate_bits(candidate: Candidate, training: Experiment, vocabulary: nodes.Document) -> Words:

@@ -143,8 +143,13 @@ def only(rows: Booleans, gains: Floats) -> Floats:
     return np.asarray((gains.T * rows).T)
 
 
-def train(rows: Experiment, whole: Experiment, options: SearchOptions) -> Training:
-    """Prepare a search on the training `rows` of `whole`. No outcome outside them is read."""
+def train(
+    rows: Experiment, whole: Experiment, options: SearchOptions, *, keep_screened: bool = True
+) -> Training:
+    """Prepare a search on the training `rows` of `whole`. No outcome outside them is read.
+
+    Without `keep_screened`, candidates that the options have no use for are dropped, to save memory.
+    """
     vocabulary = vocabulary_of(whole, options)
     allowed = allowed_rows(vocabulary, rows)
     bins = _DENOISED_BINS if options.bins == options.scores == "auto" else options.bins
@@ -159,6 +164,8 @@ def train(rows: Experiment, whole: Experiment, options: SearchOptions) -> Traini
             pool = pool.screened(_promise(pool, evidence), _MOST_DENOISED_CANDIDATES)
     else:
         pool = shortlisted(pool, gains)
+    if not (keep_screened or options.bootstrap or options.complexity):
+        whole_pool = whole_pool.take(())
 
     training = Training(
         rows, vocabulary, allowed, scores, whole_pool, pool, arranged(pool, options), gains, limits, evidence
