@@ -223,8 +223,14 @@ def taken(source: Source, rows: Array) -> Source:
     return lambda kind, codes: source(kind, codes).take(rows)
 
 
-def misfit(name: str, wanted: Kind, row: int, cell: object) -> DataError:
-    """The error for a cell (its row counts from 0) that a clause cannot compare."""
+class MisfitError(DataError):
+    """A cell that cannot be read as the kind that is wanted. Its row counts from 0."""
+
+    row: int
+    cell: object
+
+
+def misfit(name: str, wanted: Kind, row: int, cell: object) -> MisfitError:
     shown = f'"{cell[:60]}"' if isinstance(cell, str) else str(cell)
     if not isinstance(cell, str) and wanted is Kind.TEXT:
         fix = "Write the value without quotes, or store the column as text."
@@ -236,4 +242,6 @@ def misfit(name: str, wanted: Kind, row: int, cell: object) -> DataError:
         fix = f"Correct the cell or the clause; if it stands for a blank, add `Treat {shown} as missing.`"
     else:
         fix = "Correct the clause, or the column's type."
-    return DataError(f"`{name}` is compared as {wanted.value}, but row {row + 1:,} holds {shown}. {fix}")
+    error = MisfitError(f"`{name}` is compared as {wanted.value}, but row {row + 1:,} holds {shown}. {fix}")
+    error.row, error.cell = row, cell
+    return error

@@ -9,7 +9,7 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import cached_property, partial
 
 import pyarrow as pa
@@ -39,8 +39,7 @@ class DelimitedSheet(TextSheet):
         with file.unpacked() as stream:
             self.encoding = encoding or find_encoding(stream, file.path)
         self._is_utf8 = encoding is None and self.encoding.startswith("utf_8")
-        with closing(self._utf8(0, _HEAD_BYTES)) as blocks:
-            head = next(blocks, b"")
+        head = next(self._utf8(0, _HEAD_BYTES), b"")
         text = head.decode(errors="ignore").removeprefix("\ufeff")
         if len(head) >= _HEAD_BYTES:
             text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1] or text
@@ -63,7 +62,7 @@ class DelimitedSheet(TextSheet):
         with self._file.unpacked() as stream, decoding(self._path, self.encoding):
             source = stream if self._is_utf8 else io.TextIOWrapper(stream, self.encoding, newline="")
             while read := source.read(size):
-                block = read if self._is_utf8 else read.encode()
+                block = read.encode() if isinstance(read, str) else read
                 if start < len(block):
                     yield block[start:]
                 start = max(0, start - len(block))

@@ -198,8 +198,8 @@ def spelled(written: Written, habits: Habits = PLAIN, surveys: Surveys | None = 
                 return found
         if kind is None:
             return cleaned(blanks).used
-        assert found is not None
-        raise misfit(written.name, kind, *found)
+        assert isinstance(found, Cell)
+        raise misfit(written.name, kind, found.row, found.text)
 
     return read
 

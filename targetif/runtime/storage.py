@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from targetif.compiler.cells import BLANKS, NO, YES, fold
+from targetif.compiler.cells import BLANKS, fold
 from targetif.compiler.check import check
 from targetif.compiler.kinds import Kind, find_column
 from targetif.compiler.lower import Read, lower_policy
-from targetif.compiler.sql.storage import Storage, Stored, declared
+from targetif.compiler.sql.storage import READABLE_TEXT, Storage, Stored, declared
 from targetif.errors import PolicyError
 from targetif.grammar import nodes, walk
 
 if TYPE_CHECKING:
     from targetif.runtime.table import Column, Table
-
-# What an engine can make of a column that reaches it as text.
-_SQL_READS = {
-    Kind.NUMBER: re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)"),
-    Kind.FLAG: re.compile("|".join(map(re.escape, YES + NO))),
-    Kind.DATE: re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}.*"),
-}
 
 
 def stored_columns(document: nodes.Document, data: object, types: Mapping[str, str]) -> dict[str, Stored]:
@@ -54,9 +46,9 @@ def _shown(read: Read, table: Table) -> Stored:
     kind = None if column.kind is Kind.BLANK else column.kind
     if column.origin != "text":
         return Stored(read.column, kind, kind and _storage(column), column.zone)
-    if kind in _SQL_READS:
+    if kind in READABLE_TEXT:
         for level in table.read(Read(read.column, Kind.TEXT, read.codes)).levels:
-            if fold(level) not in BLANKS and not _SQL_READS[kind].fullmatch(fold(level)):
+            if fold(level) not in BLANKS and not READABLE_TEXT[kind].fullmatch(fold(level)):
                 raise PolicyError(
                     f'`{read.column}` holds {kind.value} written like "{level}", which SQL cannot read. '
                     "Convert the column in the database, and say what it became, as in "

@@ -56,6 +56,7 @@ class Table:
         self._sources = cached = list(map(_sharing, cached)) if kept else cached
         self._column = lru_cache(kept)(lambda place: inferred(cached[place]))
         self._kept = kept
+        self._taken_from: Table | None = None
 
     def __len__(self) -> int:
         return self._rows
@@ -80,7 +81,9 @@ class Table:
         """A note, if a few words are all that keep a column from being numbers."""
         from targetif.runtime.spelling import stray_text
 
-        return stray_text(self.column(name))
+        return (
+            stray_text(self.column(name)) if self._taken_from is None else self._taken_from.stray_text(name)
+        )
 
     def kinds(self) -> dict[str, Kind]:
         return {name: self.column(name).kind for name in self.names}
@@ -99,7 +102,7 @@ class Table:
                 return whole(place).take(rows)
             return replace(own, source=sources[place])
 
-        part._column = lru_cache(part._kept)(column)
+        part._column, part._taken_from = lru_cache(part._kept)(column), self
         return part
 
     def without(self, codes: Iterable[Code | float]) -> Table:
