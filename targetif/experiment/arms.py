@@ -78,7 +78,8 @@ def rare_values(levels: Levels, column: Column, first_row: int) -> dict[Any, Spa
     """The rows, counted from 1, between which each value lies that is rare in this part."""
     rare = np.flatnonzero(levels.sums[0, :-1] < FEWEST_ROWS)
     return {
-        levels.keys[it]: Span.of(first_row + 1.0 + np.flatnonzero(levels.codes(column) == it)) for it in rare
+        levels.keys[it]: Span.of(np.flatnonzero(levels.codes(column) == it).astype(float) + first_row + 1)
+        for it in rare
     }
 
 

@@ -31,13 +31,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Evaluation(PolicyValue):
-    """A policy's value, with the policy, the method, the rates in protected groups and the notes."""
+    """A policy's value, with the policy, the method, the rates in protected groups and the notes.
+
+    `suspects` are the columns that were kept out of the outcome models as possible leaks.
+    """
 
     policy: Policy
     scores: str
     seed: int
     protected: tuple[GroupRate, ...]
     notes: tuple[str, ...]
+    suspects: tuple[str, ...] = ()
 
     @property
     def sentence(self) -> str:
@@ -125,6 +129,7 @@ def _evaluate(policy: Policy, experiment: Whole, scores: Method, seed: int) -> E
         seed=seed,
         protected=groups.rates(rates),
         notes=tuple(notes),
+        suspects=tuple(leaking),
     )
 
 

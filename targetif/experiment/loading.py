@@ -27,7 +27,7 @@ def load(batches: Batches, roles: Roles) -> Table:
             "Spark DataFrame. `evaluate` reads a file of any size in batches, as does "
             "evaluate(policy, path, treatment=..., outcome=...) in Python."
         )
-    return batches.read()
+    return batches.read(roles.needed)
 
 
 def available_memory() -> int:

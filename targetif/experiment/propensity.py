@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from targetif.experiment.arrays import Codes, Floats
-from targetif.experiment.balance import Assignment, Everywhere, bin_sums
+from targetif.experiment.balance import Assignment, Everywhere
 from targetif.experiment.bins import Binning
 from targetif.experiment.boosting import expit
 from targetif.experiment.kernels import BINS
 
 _MOST_LINES, _STEPS = 200, 10
-_MOST_CELLS, _MOST_PASSES = 60_000_000, 12
+_BLOCK = 16_384
 
 
 class Term(NamedTuple):
@@ -65,9 +65,8 @@ def moved(chance: Floats, shifts: Floats) -> Floats:
 class Logistic:
     """How `terms` shift the log odds of treatment from those that the assignment starts with.
 
-    Newton's method with a unit ridge, which keeps repeated columns and perfect predictors finite. A fit to
-    only some rows would leave an error larger than the interval of all of them, so further steps take the
-    gradient from every row: that needs only sums by bin.
+    Newton's method with a unit ridge, which keeps repeated columns and perfect predictors finite. A fit to a
+    sample would leave an error larger than the interval of all the rows, so it only starts theirs.
     """
 
     def __init__(
@@ -78,62 +77,52 @@ class Logistic:
         everywhere: Everywhere | None = None,
     ) -> None:
         self._terms, self._slopes = terms, np.zeros(len(terms) + 1)
-        self._ridge = np.array([1e-6] + [1.0] * len(terms))
-        rows: slice | NDArray[np.int64] = slice(None)
-        if len(codes) > (most := _MOST_CELLS // len(self._slopes)):
-            rows = np.random.default_rng(0).choice(len(codes), most, replace=False)
-            everywhere = everywhere or (lambda function: function(codes, assignment))
-        with threadpool_limits(1):  # Sums must not depend on the number of threads.
-            curvature = self._fit(
-                codes[rows], Assignment(assignment.treated[rows], assignment.propensity[rows])
-            )
+        self._fit(lambda function: function(codes, assignment), 1e-3)
         if everywhere is not None:
-            self._refine(curvature, everywhere)
+            self._fit(everywhere, 1)
 
     def shifts(self, codes: Codes) -> Floats:
-        by_bin: dict[int, Floats] = {}
-        for (column, values), slope in zip(self._terms, self._slopes[1:], strict=True):
-            by_bin[column] = by_bin.get(column, 0) + slope * values.astype(np.float64)
         shifts = np.full(len(codes), self._slopes[0])
-        for column, values in by_bin.items():
+        for column, values in self._by_column(self._slopes).items():
             shifts += values[codes[:, column]]
         return shifts
 
-    def _fit(self, codes: Codes, assignment: Assignment) -> Floats:
-        design, chance = regressors(self._terms, codes), assignment.propensity
+    def _by_column(self, slopes: Floats) -> dict[int, Floats]:
+        """What each bin of each column adds to the log odds."""
+        added: dict[int, Floats] = {}
+        for (column, values), slope in zip(self._terms, slopes[1:], strict=True):
+            added[column] = added.get(column, 0) + slope * values.astype(np.float64)
+        return added
+
+    def _fit(self, add_up: Everywhere, tolerance: float) -> None:
+        ridge = np.array([1e-6] + [1.0] * len(self._terms))
         for _ in range(30):
-            scaled = design * np.sqrt(chance * (1 - chance)).astype(np.float32)
-            gradient = design @ (assignment.treated - chance).astype(np.float32) - self._ridge * self._slopes
-            curvature: Floats = (scaled @ scaled.T).astype(np.float64) + np.diag(self._ridge)
-            step = np.linalg.solve(curvature, gradient)
-            self._slopes += step / max(1.0, np.abs(step.astype(np.float32) @ design).max() / 4)
-            chance = moved(assignment.propensity, (self._slopes.astype(np.float32) @ design).astype(float))
-            if abs(step @ gradient) < 1e-3:
-                break
-        return curvature
-
-    def _refine(self, curvature: Floats, everywhere: Everywhere) -> None:
-        terms = [Term(0, np.ones(BINS, np.float32)), *self._terms]
-        for _ in range(_MOST_PASSES):
-            surprises, variances = everywhere(self._by_bin)
-            gradient = np.array([it @ surprises[column] for column, it in terms]) - self._ridge * self._slopes
-            # The sample gives the terms' correlations, and all the rows their sizes, which rare terms need.
-            sizes = np.array([it**2 @ variances[column] for column, it in terms]) + self._ridge
-            scale = np.sqrt(sizes / np.diag(curvature))
-            step = np.linalg.solve(curvature, gradient / scale) / scale
-            self._slopes += step
-            if step @ gradient < 0.1:
+            gradient, curvature = add_up(self._derivatives)
+            gradient -= ridge * self._slopes
+            with threadpool_limits(1):
+                step = np.linalg.solve(curvature + np.diag(ridge), gradient)
+            added = np.abs([np.full(BINS, step[0]), *self._by_column(step).values()])
+            self._slopes += step / max(1.0, added.max() / 2)
+            if step @ gradient < tolerance:
                 break
 
-    def _by_bin(self, codes: Codes, assignment: Assignment) -> Floats:
-        chance = moved(assignment.propensity, self.shifts(codes))
-        return bin_sums(codes, assignment.treated - chance, chance * (1 - chance))
+    def _derivatives(self, codes: Codes, assignment: Assignment) -> tuple[Floats, Floats]:
+        gradient, curvature = np.zeros(len(self._slopes)), np.zeros((len(self._slopes),) * 2)
+        with threadpool_limits(1):  # Sums must not depend on the number of threads.
+            for rows in (slice(start, start + _BLOCK) for start in range(0, len(codes), _BLOCK)):
+                design = regressors(self._terms, codes[rows])
+                shifts = self._slopes.astype(np.float32) @ design
+                chance = moved(assignment.propensity[rows], shifts.astype(np.float64))
+                gradient += design @ (assignment.treated[rows] - chance).astype(np.float32)
+                design *= np.sqrt(chance * (1 - chance)).astype(np.float32)
+                curvature += design @ design.T
+        return gradient, curvature
 
 
 def regressors(terms: Sequence[Term], codes: Codes) -> NDArray[np.float32]:
     """(1 + terms, rows), with the constant first."""
     return np.stack(
-        [np.ones(len(codes), np.float32), *(values[codes[:, column]] for column, values in terms)]
+        [np.ones(len(codes), np.float32), *(values.take(codes[:, column]) for column, values in terms)]
     )
 
 

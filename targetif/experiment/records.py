@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from targetif.compiler.cells import BLANKS, NO, YES, fold
 from targetif.compiler.kinds import Kind
 from targetif.compiler.lower import Read
-from targetif.errors import DataError, ExperimentError
+from targetif.errors import ExperimentError
 from targetif.experiment.arms import BLANK, LEFT_OUT, Arms
 from targetif.experiment.arrays import Floats, Mask, Rows, Words, for_rows
-from targetif.experiment.cells import floats, groups
+from targetif.experiment.cells import floats
 from targetif.experiment.levels import Levels
 from targetif.experiment.parts import Part, cell_keys
 from targetif.experiment.roles import POSSIBLE_PROPENSITY, Roles
-from targetif.runtime.notation import read_number
+from targetif.runtime.column import MisfitError
 from targetif.runtime.table import Column
 
 _LARGEST = 1e30
@@ -82,19 +80,8 @@ class Records:
     def numbers(self, name: str, option: str) -> Floats:
         """A column that must hold finite numbers or blanks."""
         column = self.table.column(name)
-        # A word in another part makes the column text in this one too. That part must name the row.
-        for kind in (Kind.NUMBER, Kind.FLAG):
-            if column.kind is Kind.TEXT and not self.origin.complete:
-                with suppress(DataError):
-                    column = self.table.read(Read(name, kind, frozenset()))
-        if column.kind in (Kind.TEXT, Kind.DATE) and len(column):
-            codes, names = groups(column)
-            odd = max(range(len(names)), key=lambda code: _oddness(fold(names[code])))
-            raise ExperimentError(
-                f"{option} needs numbers or yes/no values, but column `{name}` holds {names[odd]!r} "
-                f"{self.origin.first(codes == odd)}. Correct the cell, or pass it as --missing if it means "
-                "blank."
-            )
+        if column.kind in (Kind.TEXT, Kind.DATE):
+            column = self._as_numbers(name, option)
         values = floats(column)
         if (huge := np.abs(values) > _LARGEST).any():
             raise ExperimentError(
@@ -102,6 +89,21 @@ class Records:
                 f"{values[huge][0]:g} {self.origin.first(huge)}."
             )
         return values
+
+    def _as_numbers(self, name: str, option: str) -> Column:
+        """The table names the cell that spoils the column, even if that is in another part."""
+        misfits = []
+        for kind in (Kind.NUMBER, Kind.FLAG):
+            try:
+                return self.table.read(Read(name, kind))
+            except MisfitError as misfit:
+                misfits.append(misfit)
+        odd = max(misfits, key=lambda misfit: misfit.row)
+        raise ExperimentError(
+            f"{option} needs numbers or yes/no values, but column `{name}` holds {str(odd.cell)[:60]!r}"
+            f"{f' in row {odd.row + 1:,}' * self.origin.numbered}. Correct the cell, or pass it as --missing "
+            "if it means blank."
+        )
 
     def _keep(self, roles: Roles) -> Mask:
         other = self.arm == LEFT_OUT
@@ -148,10 +150,3 @@ class Records:
                 + POSSIBLE_PROPENSITY
             )
         return propensity
-
-
-def _oddness(text: str) -> int:
-    """How likely a text is to be what keeps its column from being numbers or yes/no values."""
-    if text in BLANKS or any(read_number(text, mark) is not None for mark in ".,"):
-        return 0
-    return 1 if text in YES or text in NO else 2

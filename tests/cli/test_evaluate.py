@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import targetif
+from targetif.experiment import in_parts
 from tests.experiment.worlds import simulate
 
 ROLES = ("--treatment", "w", "--outcome", "y")
@@ -54,3 +55,14 @@ def test_mailing_everyone_in_hillstrom_earns_the_average_effect(cli, public_data
     )
     found = json.loads(cli("evaluate", policy, public_data / "hillstrom.csv.gz", *flags, "--json").out)
     assert found["gain_over_nobody"]["estimate"] == pytest.approx(1.4226 - 0.6528, abs=0.02)
+
+
+def test_a_large_file_gets_a_report_and_says_that_it_was_sampled(cli, files, monkeypatch):
+    monkeypatch.setattr(in_parts, "_SAMPLE_ROWS", 500)
+    report = files[0].with_name("report.html")
+    status, out, _ = cli("evaluate", *files, *ROLES, "--protected", "sex", "--report", report)
+    assert status == 0
+    for text in (" ".join(out.split()), report.read_text()):
+        assert "of 2,000 " in text
+        assert "outcome models fitted to a sample" in text
+    assert "2,000 rows, " in report.read_text()

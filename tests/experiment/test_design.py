@@ -114,6 +114,8 @@ def test_missing_codes_are_blank_everywhere():
         ({"y": [1, np.inf, *range(ROWS - 2)]}, {}, "is inf in row 2"),
         ({"w": [0, 1, 11, *cycle(0, 1)[3:]]}, {}, '"11" is in only 1 row, starting at row 3.'),
         ({"y": ["$1,200", "NA", "soon", *["$3"] * (ROWS - 3)]}, {}, "'soon' in row 3"),
+        ({"y": ["yes", "no", "maybe", *["no"] * (ROWS - 3)]}, {}, "'maybe' in row 3"),
+        ({"y": np.datetime64("2024-01-31") + np.arange(ROWS)}, {}, "'2024-01-31' in row 1"),
         ({}, {"treatment": "x"}, "400 different values"),
         ({}, {"outcome": "w"}, "both --treatment and --outcome"),
         ({"spend": np.arange(ROWS)}, {"outcome": "spned"}, "Did you mean `spend`"),

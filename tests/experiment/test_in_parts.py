@@ -189,7 +189,7 @@ def test_faults_too_faint_for_the_sample_are_found_in_all_the_rows():
         stop_on_leaks(in_parts(table, as_of="2024-01-31", **options))
 
 
-@pytest.mark.parametrize("options", [{"before": "x1"}, {"propensity": "estimate"}])
+@pytest.mark.parametrize("options", [{"before": "x1,x9"}, {"propensity": "estimate"}])
 def test_a_modelled_propensity_is_fitted_to_all_the_rows(options):
     world, random = simulate("continuous", 60_000), np.random.default_rng(1)
     w = random.logistic(size=60_000) < world.table["x1"] / 2
@@ -197,6 +197,7 @@ def test_a_modelled_propensity_is_fitted_to_all_the_rows(options):
         "w": w,
         "y": np.where(w, world.treated, world.untreated) + random.normal(size=60_000),
     }
+    table["x9"] = random.random(60_000) < 0.001 + 0.003 * w  # The sample holds a handful of these.
     experiments = Experiment(table, **ONE, **options), in_parts(table, **ONE, **options)
     expected, found = (evaluate(TARGET, it, scores="ipw").gain_over_nobody for it in experiments)
     assert found.estimate == pytest.approx(expected.estimate, abs=(expected.high - expected.low) / 4)
