@@ -1,6 +1,7 @@
 """Every back end behind one call: `BACKENDS[name](policy, table)` gives the decisions as a list.
 
-A table is a dict from a column's name to its Arrow type and its cells.
+A table is a dict from a column's name to its Arrow type and its cells. Spark takes many cases at once, by
+`on_spark`, and tests/spark runs them, so that only one process starts Java.
 """
 
 import os
@@ -8,6 +9,7 @@ import sqlite3
 from datetime import date
 from decimal import Decimal
 from functools import partial
+from itertools import product
 
 import array_api_strict
 import duckdb
@@ -29,6 +31,7 @@ POSTGRES_TYPES = {
     "bool": "boolean", "int8": "smallint", "int64": "bigint", "uint64": "numeric", "float": "real",
     "double": "double precision", "string": "text", "date32": "date", "decimal128": "numeric",
 }  # fmt: skip
+SPARK_FORMS = ("spark", "spark with types", "spark column")
 
 
 def arrow(table):
@@ -169,20 +172,54 @@ class Typed(str):
     """SQL that was compiled with the table's types."""
 
 
-def _sql(dialect, typed, policy, table):
-    data = arrow(table)
+def _compiled(dialect, typed, policy, table):
     if typed:
-        sql = Typed(policy.to_sql(dialect, data=data, as_of=AS_OF))
-    else:
-        # Only dates need their type.
-        dates = {
-            name: kind for name, (kind, _) in table.items() if name in policy.columns and is_date(name, kind)
-        }
-        types = {name: declaration(kind) for name, kind in dates.items()}
-        sql = policy.to_sql(dialect, types=types, as_of=AS_OF)
-    answers = [answer for (answer,) in ENGINES[dialect](sql, table)]
+        return Typed(policy.to_sql(dialect, data=arrow(table), as_of=AS_OF))
+    # Only dates need their type.
+    dates = {
+        name: kind for name, (kind, _) in table.items() if name in policy.columns and is_date(name, kind)
+    }
+    return policy.to_sql(
+        dialect, types={name: declaration(kind) for name, kind in dates.items()}, as_of=AS_OF
+    )
+
+
+def _decided(answers):
     assert None not in answers
     return [None if answer == "" else answer for answer in answers]
+
+
+def _sql(dialect, typed, policy, table):
+    return _decided(
+        [answer for (answer,) in ENGINES[dialect](_compiled(dialect, typed, policy, table), table)]
+    )
+
+
+def on_spark(session, cases, forms=SPARK_FORMS):
+    """For each (policy, table), a dict of the decisions that each form gives.
+
+    A query is slow to start, so tables with the same columns are stacked, and share one.
+    """
+    from pyspark.sql import functions as F
+
+    def column(form, policy, table, frame):
+        if form == "spark column":
+            return targetif.spark_column(policy, frame, as_of=AS_OF)
+        return F.expr(_compiled("spark", "types" in form, policy, table))
+
+    stacks, found = {}, [{} for _ in cases]
+    for number, (_, table) in enumerate(cases):
+        data = arrow(table)
+        stacks.setdefault(data.schema, {})[number] = data.append_column("case", [[number] * len(data)])
+    for stack in stacks.values():
+        frame, asked = session.createDataFrame(pa.concat_tables(stack.values())), list(product(stack, forms))
+        own = {number: F.col("case") == number for number in stack}
+        columns = (F.when(own[at], column(form, *cases[at], frame.where(own[at]))) for at, form in asked)
+        answers = frame.select("case", *columns).collect()
+        for place, (number, form) in enumerate(asked, 1):
+            decisions = [row[place] for row in answers if row[0] == number]
+            found[number][form] = decisions if form == "spark column" else _decided(decisions)
+    return found
 
 
 def is_date(name, kind):

@@ -70,7 +70,9 @@ def to_sql(
         stored = columns.get(formula.read.column) or Stored(formula.read.column)
         cell = engine.column(stored.name)
         if stored.parsed and formula.read.kind is Kind.NUMBER:
-            cell = exp.TryCast(this=texts.trimmed(engine, as_text(cell)), to=exp.DataType.build("double"))
+            cell = exp.TryCast(
+                this=texts.trimmed(engine, as_text(cell)), to=exp.DataType.build("double"), safe=True
+            )
             stored = Stored(stored.name, Kind.NUMBER, "double")
         return _Column(engine, formula.read, stored, cell, as_of).test(formula)
 

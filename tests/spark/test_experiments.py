@@ -1,0 +1,265 @@
+"""`evaluate` and `find_policy` on a DataFrame, against the same rows in memory and against a known truth."""
+
+import gc
+import pickle
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import targetif
+from targetif.experiment import LeakError
+from targetif.search.result import SearchResult
+from tests.search.worlds import customers, planted, with_effect
+from tests.spark.sessions import on_one_worker
+
+pytestmark = on_one_worker
+
+ROLES = {"treatment": "w", "outcome": "y"}
+POLICY = targetif.parse("Target a customer if spend is above 160.")
+
+
+def frame_of(spark, table, partitions=2):
+    return spark.createDataFrame(pa.table(table)).repartition(partitions)
+
+
+def figures(value):
+    return [number for it in value.estimates().values() for number in it.to_dict().values()]
+
+
+def rows_of(experiment, *names):
+    """Every row, sorted. Only a test would bring them to the driver."""
+
+    def listed(part):
+        return dict.fromkeys(zip(*(part.table.column(it).values.tolist() for it in names), part.keys, strict=True), 1)
+
+    return sorted(experiment.add_up(listed, names))
+
+
+@pytest.fixture(scope="module")
+def world():
+    return planted(20_000, noise=2.0)
+
+
+@pytest.fixture(scope="module")
+def experiment(spark, world):
+    return targetif.Experiment(frame_of(spark, world[0]), sample_rows=3000, protected="region", **ROLES)
+
+
+@pytest.fixture(scope="module")
+def result(experiment):
+    return targetif.find_policy(experiment)
+
+
+def test_the_default_search_proves_the_planted_rule_and_its_profit_holds(result, world):
+    table, helped = world
+    mask = result.policy.mask(table)
+    assert isinstance(result, SearchResult)
+    assert (result.clauses, result.proven_optimal) == (3, True)
+    assert (mask == helped).mean() > 0.95
+    gain = result.holdout.gain_over_nobody
+    assert gain.low < np.mean(mask * np.where(helped, 1, -1)) < gain.high
+    assert result.training_rows + result.holdout.rows == len(mask)
+    assert result.holdout.rows == pytest.approx(4000, abs=200)
+    assert result.alternatives
+    assert {it.group: it.share for it in result.protected}["A"] == pytest.approx(
+        mask[table["region"] == "A"].mean()
+    )
+    assert "searched as they are" in str(result)
+    assert "from a sample of 2," in str(result)
+
+
+def test_what_was_searched_is_what_the_exported_sentence_earns(result):
+    (chosen,) = (point for point in result.path if point.chosen)
+    assert result.objective == pytest.approx(chosen.training.gain_over_nobody.estimate, rel=1e-9)
+
+
+def test_neither_partitions_nor_the_order_of_rows_or_columns_change_the_result(spark, world, result):
+    shuffled = {name: cells[::-1] for name, cells in reversed(world[0].items())}
+    other = targetif.Experiment(frame_of(spark, shuffled, 3), sample_rows=3000, protected="region", **ROLES)
+    again = targetif.find_policy(other, clauses=3, operators="and,or")
+    assert again.policy == result.policy
+    assert figures(again.holdout) == pytest.approx(figures(result.holdout), rel=1e-9)
+
+
+def test_the_search_finds_the_cpus_sentence_from_the_same_gains(spark):
+    table = with_effect(customers(4000), 0.0)
+    there = targetif.Experiment(frame_of(spark, table, 3), **ROLES)
+    options = {"preset": "paper", "method": "exact", "holdout": 0}
+    found, expected = (
+        targetif.find_policy(it, **options) for it in (there, targetif.Experiment(table, **ROLES))
+    )
+    assert (found.policy, found.proven_optimal, found.searched) == (expected.policy, True, expected.searched)
+    assert found.upper_bound == pytest.approx(expected.upper_bound)
+    assert [it.policy for it in found.alternatives] == [it.policy for it in expected.alternatives]
+
+
+@pytest.mark.parametrize("clusters", [40, 1500])
+def test_evaluate_gives_the_figures_of_the_same_rows_in_memory(spark, monkeypatch, clusters):
+    random, table = np.random.default_rng(clusters), planted(6000)[0]
+    home = random.integers(clusters, size=6000)
+    table |= {"home": home, "w": home % 2 == 0, "n": random.uniform(0.5, 2, 6000), "site": home % 3}
+    options = ROLES | {"cluster": "home", "weight": "n", "strata": "site", "margin": 2, "cost": 0.5}
+    options |= {"protected": "member"}
+    there = targetif.Experiment(frame_of(spark, table, 3), sample_rows=1000, **options)
+    found, expected = (
+        targetif.evaluate(POLICY, it, scores="ipw") for it in (there, targetif.Experiment(table, **options))
+    )
+    assert type(found) is type(expected)
+    assert figures(found) == pytest.approx(figures(expected), rel=1e-6)
+    assert [it.share for it in found.protected] == pytest.approx([it.share for it in expected.protected])
+    training, holdout = ({row[0] for row in rows_of(side, "home")} for side in there.split(0.2, 0))
+    assert training.isdisjoint(holdout)
+
+
+def test_repeated_rows_are_split_like_any_others_whatever_their_outcome(spark):
+    random = np.random.default_rng(0)
+    table = {
+        "x": random.integers(2, size=8000),
+        "w": random.random(8000) < 0.5,
+        "y": random.integers(2, size=8000),
+    }
+
+    def held_out(table, partitions):
+        return rows_of(
+            targetif.Experiment(frame_of(spark, table, partitions), **ROLES).split(0.25, 0)[1], *table
+        )
+
+    held = held_out(table, 2)
+    assert held == held_out({name: cells[::-1] for name, cells in table.items()}, 3)
+    counts = np.unique([row[:3] for row in held], axis=0, return_counts=True)[1]
+    assert counts == pytest.approx([250] * 8, abs=50)
+
+
+def test_no_outcome_moves_a_distinct_row_across_the_split(spark, world, experiment):
+    table = world[0] | {"y": -world[0]["y"][::-1]}
+    other = targetif.Experiment(frame_of(spark, table), sample_rows=3000, **ROLES)
+    assert rows_of(other.split()[1], "age") == rows_of(experiment.split()[1], "age")
+
+
+def test_the_driver_receives_sums_and_a_sample_however_many_rows_there_are(spark, monkeypatch):
+    from pyspark import RDD
+
+    collect, received = RDD.collect, []
+
+    def measured(self):
+        received.append(len(pickle.dumps(results := collect(self))))
+        return results
+
+    monkeypatch.setattr(RDD, "collect", measured)
+    for method in ("collect", "toArrow", "toPandas", "toLocalIterator"):
+        monkeypatch.delattr(type(spark.range(1)), method)
+    rows = 300_000
+    cells = ["rand(1) AS a", "rand(2) AS b", "rand(3) < 0.5 AS w"]
+    frame = spark.range(rows, numPartitions=2).selectExpr(*cells)
+    frame = frame.selectExpr("*", "randn(4) + IF(w, a - 0.5, 0) AS y")
+    result = targetif.find_policy(targetif.Experiment(frame, sample_rows=1000, **ROLES), clauses=2)
+    assert result.training_rows + result.holdout.rows == rows
+    assert result.policy.columns[0] == "a"
+    # All the jobs together send under a byte a row, where a row is 25 bytes.
+    assert 1000 * 25 < sum(received) < rows
+
+
+def test_cells_that_the_sample_missed_cannot_part_the_sentence_from_its_score(spark):
+    random, rows = np.random.default_rng(1), 20_000
+    x, calls = random.random(rows), random.integers(2, size=rows)
+    table = with_effect({"x": x}, np.where(x < 0.5, 1.0, -1.0))
+    table |= {
+        "x": pa.array(x, mask=np.arange(rows) == 7),
+        "calls": np.where(np.arange(rows) == 8, 2, calls),
+        "a.b`c": np.where(np.arange(rows) == 9, "none of these", calls.astype(str)),
+        "written": np.where(np.arange(rows) % 9, calls.astype(str), "NA"),
+        "tags": pa.array([[1], None] * (rows // 2)),
+        "seen": np.datetime64("2024-01-01T12", "us") + random.integers(60, size=rows).astype("m8[D]"),
+    }
+    frame = frame_of(spark, table, 3)
+    experiment = targetif.Experiment(frame, sample_rows=400, as_of=date(2024, 3, 1), **ROLES)
+    assert experiment.sample.table.column("x").missing is None
+    kinds = {name: experiment.sample.table.column(name).kind.name for name in experiment.features}
+    assert kinds == {"a.b`c": "TEXT", "calls": "NUMBER", "seen": "DATE", "written": "NUMBER", "x": "NUMBER"}
+    result = targetif.find_policy(experiment, clauses=2, scores="ipw", holdout=0, min_share=0.3)
+    assert result.objective == pytest.approx(result.path[-1].training.gain_over_nobody.estimate, rel=1e-9)
+    assert frame.where(targetif.spark_column(result.policy, frame, as_of="2024-03-01")).count() == round(
+        result.share * rows
+    )
+
+
+def test_offers_a_budget_and_a_vocabulary(spark, tmp_path):
+    table, random = customers(9000), np.random.default_rng(2)
+    arm = random.choice(["none", "letter", "call"], 9000)
+    effect = (arm == "letter") * np.where(table["age"] < 48, 2, -1) + (arm == "call") * (
+        table["member"] * 4 - 2
+    )
+    table |= {"w": arm, "y": effect + random.normal(size=9000)}
+    (vocabulary := tmp_path / "words.policy").write_text('Never target anyone if region is "A".')
+    costs = {"letter": 0.1, "call": 0.5}
+    experiment = targetif.Experiment(frame_of(spark, table), control="none", margin=1, cost=costs, **ROLES)
+    result = targetif.find_policy(experiment, clauses=2, budget=1800, vocabulary=vocabulary, bins=4)
+    (chosen,) = (point.training for point in result.path if point.chosen)
+    assert (set(result.policy.actions), result.proven_optimal) == ({"letter", "call"}, True)
+    assert 0.1 < chosen.spend <= 0.2
+    assert result.objective == pytest.approx(chosen.gain_over_nobody.estimate, rel=1e-9)
+    assert not result.policy.mask(table)[table["region"] == "A"].any()
+    assert len(result.frontier) > 3
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"template": "Target a customer if ..."},
+        {"start": POLICY},
+        {"bootstrap": 100},
+        {"stability": 5},
+        {"complexity": True},
+        {"device": "cuda"},
+    ],
+)
+def test_an_option_that_spark_cannot_honour_is_refused_by_name(experiment, option):
+    with pytest.raises(targetif.TargetifError, match=f"Spark cannot honour {next(iter(option))}"):
+        targetif.find_policy(experiment, **option)
+
+
+def test_work_that_needs_rows_in_memory_points_to_the_sample(experiment):
+    for work in (targetif.model_uplift, targetif.compare):
+        with pytest.raises(targetif.TargetifError, match="pass its `sample`"):
+            work(experiment)
+
+
+def test_mistakes_on_the_executors_arrive_as_themselves(spark):
+    table = planted(2000)[0]
+    for change, error, message in [
+        ({"y": pa.array(table["y"], mask=np.arange(2000) == 5)}, targetif.TargetifError, "'y' is blank"),
+        ({"price": ["$5", "$1,200"] * 1000}, targetif.TargetifError, r'written like "\$1,200"'),
+        ({"opened": table["w"] & (table["age"] > 40)}, LeakError, "opened differs between arms"),
+    ]:
+        with pytest.raises(error, match=message):
+            targetif.find_policy(targetif.Experiment(frame_of(spark, table | change), **ROLES))
+    with pytest.raises(targetif.TargetifError, match="0 rows"):
+        targetif.Experiment(frame_of(spark, table).where("age < 0"), **ROLES)
+    with pytest.raises(targetif.TargetifError, match=r"targetif\.Experiment\(table"):
+        targetif.find_policy(frame_of(spark, table))
+
+
+def test_the_caches_go_with_the_experiment(spark):
+    def cached():
+        gc.collect()
+        return set(spark.sparkContext._jsc.getPersistentRDDs())
+
+    before = cached()
+    experiment = targetif.Experiment(frame_of(spark, planted(500)[0]), **ROLES)
+    held = cached()
+    targetif.find_policy(experiment, clauses=0, scores="ipw")
+    assert cached() == held > before
+    del experiment
+    assert cached() == before
+
+
+def test_a_batch_never_ends_inside_a_cluster():
+    pytest.importorskip("pyspark")
+    from targetif.spark.frames import _batches, _unpacked
+
+    groups = np.repeat(np.arange(6), [3, 9, 1, 1, 4, 2])
+    pieces = pa.table({"group": groups, "key": groups}).to_batches(max_chunksize=4)
+    cells = [_unpacked(it["batch"][0].as_py())["key"].to_pylist() for it in _batches(pieces, most_bytes=1)]
+    assert cells == [[0] * 3 + [1] * 9, [2, 3, 4, 4, 4, 4], [5, 5]]
