@@ -195,7 +195,7 @@ assert chosen == found.policy.mask(targetif.read_table("experiment.csv")).sum()
 
 def use_uplift(environment):
     assert "Persuadables" in environment.targetif(
-        "uplift", "few.csv", *STUDY[1:], "--base", "xgboost", "--refits", "4"
+        "uplift", "few.csv", *STUDY[1:], "--base", "xgboost", "--refits", "5"
     )
 
 
