@@ -201,7 +201,8 @@ class Lowering:
             for clause in walk.clauses(part):
                 if kind := wanted_kind(clause):
                     self._kinds.setdefault(fold(clause.column), kind)
-        self._treats = document.all(nodes.Treat) if document else ()
+        treats = document.all(nodes.Treat) if document else ()
+        self._treats = [(treat.value, set(map(fold, treat.columns))) for treat in treats]
         self._codes: dict[str, frozenset[Code]] = {}
 
     @classmethod
@@ -212,7 +213,7 @@ class Lowering:
         key = fold(clause.column)
         if key not in self._codes:
             self._codes[key] = blank_codes(
-                treat.value for treat in self._treats if not treat.columns or key in map(fold, treat.columns)
+                value for value, columns in self._treats if not columns or key in columns
             )
         return Read(clause.column, wanted_kind(clause) or self._kinds.get(key), self._codes[key])
 

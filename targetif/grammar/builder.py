@@ -46,6 +46,14 @@ def _clause(name: Token, predicate: Predicate, *, negative: bool, is_neither: bo
     return negated(item, name.start, source) if negative else item
 
 
+def _cut(run: Parts) -> Token | None:
+    """A connective after a comma, unless it only ends a list such as `1, 2, or 3`."""
+    joiners: list[Token] = run[1::2]
+    if any(joiner.value == "COMMA" for joiner in joiners):
+        return None
+    return next((joiner for joiner in joiners if joiner.text.startswith(",")), None)
+
+
 def _cell(item: Item, example: Token) -> tuple[str, nodes.Value | None]:
     match item.node:
         case nodes.Missing(column):
@@ -169,11 +177,11 @@ class Builder:
 
     def clause(self, parts: Parts) -> Item:
         name, verb, run = parts
-        return _clause(name, _flatten(run), negative=not verb.value)
+        return _clause(name, _flatten(run), negative=not verb.value)._replace(cut=_cut(run))
 
     def terse_clause(self, parts: Parts) -> Item:
         name, negation, run = parts
-        return _clause(name, _flatten(run), negative=negation is not None)
+        return _clause(name, _flatten(run), negative=negation is not None)._replace(cut=_cut(run))
 
     def neither_clause(self, parts: Parts) -> Item:
         name, verb, word, first, run = parts
@@ -198,7 +206,10 @@ class Builder:
         return self.equal(parts, "one of")
 
     def listed(self, parts: Parts) -> Predicate:
-        word, _, run, closing = parts
+        word, opening, run, closing = parts
+        if opening.text + closing.text not in ("()", "[]"):
+            advice = "Write a range as `is above 0 but at most 5`, and a list as `is one of 0, 5`."
+            raise word.source.error(closing, "This could be a range or a list.", advice, "ambiguous")
         tests, joiners = _flatten(run)
         for test in tests:
             if test.how != "=":

@@ -1,6 +1,7 @@
 """Group a flat run of items and connectives, and refuse any run that two readers could group differently."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from targetif.grammar.lexer import Token
@@ -19,6 +20,8 @@ class Item(NamedTuple):
     clauses: int = 1
     depth: int = 0
     is_neither: bool = False
+    cut: Token | None = None
+    """The `, or` in `x is missing, or above 5`, where a comma stands inside what is read as one clause."""
 
 
 def too_many_clauses(source: Source, at: Stretch) -> ParseError:
@@ -68,6 +71,7 @@ def resolve(items: list[Item], joiners: list[Token]) -> Item:
     if not joiners:
         return items[0]
     source = joiners[0].source
+    _refuse_inner_cuts(items, joiners)
     if any(joiner.type == "COMMA" for joiner in joiners):
         return _list(items, joiners, source)
     cuts = [at for at, joiner in enumerate(joiners) if joiner.value]
@@ -77,6 +81,17 @@ def resolve(items: list[Item], joiners: list[Token]) -> Item:
         whole = group if whole is None else combine(joiners[before].type, [whole, group], source)
     assert whole is not None
     return whole
+
+
+def _refuse_inner_cuts(items: list[Item], joiners: list[Token]) -> None:
+    """A reader ends a group at such a comma, which changes the meaning beside another connective."""
+    for at, item in enumerate(items):
+        if item.cut:
+            beside = [*joiners[:at], *takewhile(lambda joiner: not joiner.value, joiners[at:])]
+            if any(joiner.type not in (item.cut.value, "COMMA") for joiner in beside):
+                problem = f"`{item.cut.text}` could go on with this clause, or start a new group."
+                advice = "To go on, remove the comma. To start a group, name the column again after it."
+                raise item.cut.source.error(item.cut, problem, advice, "ambiguous")
 
 
 def _group(items: list[Item], joiners: list[Token], source: Source) -> Item:

@@ -72,6 +72,7 @@ def read_unit(pieces: list[Piece], at: int, source: Source) -> tuple[int, str]:
     after = at + 1
     while pieces[at].kind == "word" and pieces[after].kind == "word":
         after += 1
+    source.refuse_long(source.span(pieces[at].start, pieces[after - 1].end))
     written = (
         unquote(pieces[at])
         if pieces[at].kind == "text"
@@ -91,6 +92,7 @@ def _starts(pieces: list[Piece], at: int, keyword: str) -> bool:
 
 def _checked(quotation: Piece, source: Source) -> tuple[str, ...]:
     """The keys of words that will be used without their quotes."""
+    source.refuse_long(quotation)
     pieces = scan(unquote(quotation), comments=True)[:-1]
     found = tuple(piece.key for piece in pieces)
     if len(found) > _MAX_WORDS:

@@ -8,6 +8,7 @@ from targetif.grammar.nodes import Document, Statement
 from targetif.grammar.parser import parse_document
 from targetif.grammar.printer import Printer, starts_paragraph
 from targetif.grammar.scanner import LINE_BREAK, scan
+from targetif.grammar.source import ParseError
 from targetif.grammar.walk import place
 
 
@@ -98,7 +99,11 @@ def _blocks(text: str, document: Document, printer: Printer) -> Iterator[_Block]
 def _refuse_change(text: str, document: Document, source: str) -> None:
     try:
         same = parse_document(text, source) == document
-    except PolicyError:
+    except ParseError as error:
+        if error.rule == "limit":
+            raise PolicyError(
+                f"{source} was left as it is. In the canonical wording: {error.problem}"
+            ) from None
         same = False
     if not same:
         raise PolicyError(

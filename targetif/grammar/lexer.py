@@ -157,6 +157,7 @@ class Lexer:
                 token.value = self._meaning(entry, token)
             return token
         if self._is_name(start):
+            self.source.refuse_long(self.pieces[start])
             return Token(self, "NAME", name_of(self.pieces[start]), at, start + 1)
         return None
 

@@ -30,7 +30,15 @@ from targetif.grammar.nodes import (
 )
 from targetif.grammar.printer import Printer, print_condition
 from targetif.grammar.scanner import scan, unquote
-from targetif.grammar.source import MAX_BYTES, MAX_CLAUSES, MAX_CODES, MAX_DEPTH, ParseError, Source
+from targetif.grammar.source import (
+    MAX_BYTES,
+    MAX_CLAUSES,
+    MAX_CODES,
+    MAX_DEFINED_CLAUSES,
+    MAX_DEPTH,
+    ParseError,
+    Source,
+)
 from targetif.grammar.walk import clauses, expand, place
 
 GRAMMAR = Path(__file__).with_name("policy.lark")
@@ -143,11 +151,16 @@ class _Reader:
 
     def document(self) -> Document:
         statements: list[Statement] = []
-        at = total = 0
+        at = total = defined = 0
         while self.lexer.pieces[at].kind != "end":
             (statement, item), at = self._statement(at)
             statements.append(statement)
-            if item and not isinstance(statement, Define):
+            if item and isinstance(statement, Define):
+                defined += item.clauses
+                if defined > MAX_DEFINED_CLAUSES:
+                    problem = f"The definitions pass the limit of {MAX_DEFINED_CLAUSES:,} clauses in all."
+                    raise self.source.error(item, problem, "Remove those that are not used.", "limit")
+            elif item:
                 total += item.clauses
                 if total > MAX_CLAUSES:
                     raise too_many_clauses(self.source, item)
@@ -180,8 +193,8 @@ class _Reader:
             self._written += counts_clauses and terminal in ("NAME", "HOLE")
             if self._written > MAX_CLAUSES:
                 raise too_many_clauses(self.source, token)
-            # In a list each number is a clause, and no clause holds more than two.
-            values += counts_clauses and terminal in ("NUMBER", "DATE")
+            # A phrase is a clause or more, as is each number in a list, and no clause holds more than two.
+            values += counts_clauses and terminal in ("NUMBER", "DATE", "PHRASE")
             if values > 2 * MAX_CLAUSES:
                 raise too_many_clauses(self.source, token)
             depth += (terminal == "OPEN") - (terminal == "CLOSE")

@@ -9,7 +9,9 @@ from targetif.grammar.nodes import Span
 
 MAX_BYTES = 1_000_000
 MAX_CLAUSES = 1_000
+MAX_DEFINED_CLAUSES = 10_000
 MAX_DEPTH = 50
+MAX_LETTERS = 1_000
 MAX_CODES = 100
 MAX_RULES = 100
 
@@ -52,6 +54,12 @@ class Source:
         carets = " " * len(before) + "^" * max(1, min(span.end, right) - span.start)
         gutter = " " * len(str(span.line))
         return f"  {span.line} | {line.expandtabs(1)}\n  {gutter} | {carets}"
+
+    def refuse_long(self, at: Stretch) -> None:
+        """A name, wording or unit is printed in every clause that uses it, so its length multiplies."""
+        if at.end - at.start > MAX_LETTERS:
+            problem = f"This passes the limit of {MAX_LETTERS:,} characters in a name, wording or unit."
+            raise self.error(at, problem, "Shorten it, or close its quotes sooner.", "limit")
 
     def error(self, at: Stretch, problem: str, advice: str = "", rule: str = "syntax") -> "ParseError":
         return ParseError(self, self.span(at.start, at.end), problem, advice, rule)
