@@ -1,6 +1,7 @@
 """`lint`, `fmt` and `test` over files and folders. One bad file does not keep the others from their turn."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from targetif.compiler.json_form import MAX_JSON_BYTES, from_json, is_json
+from targetif.compiler.kinds import fold
 from targetif.errors import FileError, PolicyError, UsageError
 from targetif.grammar.layout import format_text
 from targetif.grammar.parser import VOCABULARY_SUFFIX, parse_file_text
@@ -41,6 +43,10 @@ class Batch(Generic[_R]):
     __repr__ = __str__
 
 
+# Each file's path and English.
+_Texts = Batch[tuple[str, str]]
+
+
 @dataclass(frozen=True)
 class Formatted:
     path: str
@@ -61,10 +67,8 @@ def lint_files(
     """Lint files, and the policies in folders. With `fix`, repair what can be repaired first."""
     from targetif.analysis.lint import fix_text, lint_text
 
-    if data is not None:
-        from targetif.runtime.table import as_table
-
-        data = as_table(data)
+    texts = _texts(paths, rewrites=fix)
+    data = None if data is None else _table(data, texts)
 
     def lint(path: str, text: str) -> "LintReport":
         report = lint_text(text, path, data=data, protected=protected, as_of=as_of)
@@ -78,7 +82,7 @@ def lint_files(
             return replace(after, fixed=tuple(found for found in report.findings if found.fixable))
         return report
 
-    return _each(paths, "Linting", lint, rewrites=fix)
+    return _each(texts, "Linting", lint)
 
 
 def format_files(paths: Paths, *, check: bool = False) -> Batch[Formatted]:
@@ -90,26 +94,50 @@ def format_files(paths: Paths, *, check: bool = False) -> Batch[Formatted]:
             write_text(path, formatted)
         return Formatted(path, formatted != text)
 
-    return _each(paths, "Formatting", lay_out, rewrites=True)
+    return _each(_texts(paths, rewrites=True), "Formatting", lay_out)
 
 
 def run_example_files(paths: Paths, *, as_of: date | str | None = None) -> "Batch[ExampleReport]":
     """Run the `Example` statements of files, and of the policies in folders."""
     from targetif.analysis.examples import run_examples
 
-    return _each(
-        paths, "Testing", lambda path, text: run_examples(parse_file_text(text, path), path, as_of=as_of)
+    def test(path: str, text: str) -> "ExampleReport":
+        return run_examples(parse_file_text(text, path), path, as_of=as_of)
+
+    return _each(_texts(paths, rewrites=False), "Testing", test)
+
+
+def _texts(paths: Paths, *, rewrites: bool) -> _Texts:
+    files = dict.fromkeys(_files([paths] if isinstance(paths, str | os.PathLike) else paths))
+    if not files:
+        raise UsageError("Name a policy file, or a folder of them.")
+    texts, problems = [], []
+    for path in files:
+        try:
+            texts.append((path, _english(path, rewrites=rewrites)))
+        except (FileError, PolicyError) as error:
+            problems.append(str(error))
+    return Batch(tuple(texts), tuple(problems))
+
+
+def _table(data: object, texts: _Texts) -> object:
+    """Of a file, the columns that the policies seem to name are read now, and others only if used."""
+    from targetif.runtime.batches import Batches
+    from targetif.runtime.table import as_table
+
+    if not isinstance(data, Batches):
+        return as_table(data)
+    written = fold(" ".join(text for _, text in texts.results))
+    return data.read(
+        name for name, uses in Counter(data.names).items() if uses == 1 and fold(name) in written
     )
 
 
-def _each(paths: Paths, doing: str, work: Callable[[str, str], _R], *, rewrites: bool = False) -> Batch[_R]:
-    files = list(dict.fromkeys(_files([paths] if isinstance(paths, str | os.PathLike) else paths)))
-    if not files:
-        raise UsageError("Name a policy file, or a folder of them.")
-    results, problems = [], []
-    for path in _counted(files, doing):
+def _each(texts: _Texts, doing: str, work: Callable[[str, str], _R]) -> Batch[_R]:
+    results, problems = [], list(texts.problems)
+    for path, text in _counted(texts.results, doing):
         try:
-            results.append(work(path, _english(path, rewrites=rewrites)))
+            results.append(work(path, text))
         except (FileError, PolicyError) as error:
             problems.append(str(error))
     return Batch(tuple(results), tuple(problems))
@@ -124,13 +152,13 @@ def _english(path: str, *, rewrites: bool) -> str:
     return print_document(from_json(text, path))
 
 
-def _counted(files: list[str], doing: str) -> Iterator[str]:
+def _counted(files: Sequence[_R], doing: str) -> Iterator[_R]:
     if len(files) < _MANY_FILES:
         yield from files
         return
     with stage(doing, len(files)) as advance:
-        for path in files:
-            yield path
+        for file in files:
+            yield file
             advance(1)
 
 

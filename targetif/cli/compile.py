@@ -51,7 +51,7 @@ def run(
     if out is not None:
         refuse_overwrite(out, policy, data)
     loaded = load(policy)
-    table = None if data is None else reading.read(data)
+    table = None if data is None else reading.read(data, loaded.columns)
     if table is not None:
         loaded.check(table)
     forms: dict[str, Callable[[], str]] = {

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from targetif.analysis.diff import diff_documents
 from targetif.cli.reading import AS_FOUND, Reading
 from targetif.policy import load
 from targetif.report.console import say, say_json
@@ -35,8 +34,9 @@ def run(
     json
         Print one JSON document.
     """
-    before, after = load(old).document, load(new).document
-    difference = diff_documents(before, after, data=reading.read(data) if data else None, as_of=as_of)
+    before, after = load(old), load(new)
+    table = reading.read(data, before.columns + after.columns) if data else None
+    difference = before.diff(after, data=table, as_of=as_of)
     if json:
         say_json(difference.to_dict())
     else:

@@ -6,6 +6,7 @@ from targetif.analysis.explain import explain
 from targetif.analysis.rows import find_row, row_cells
 from targetif.cli.reading import AS_FOUND, Reading
 from targetif.errors import UsageError
+from targetif.grammar import walk
 from targetif.policy import load
 from targetif.report.console import say, say_json
 
@@ -44,11 +45,11 @@ def run(
         raise UsageError("Name the customer with either --row N or --where COLUMN=VALUE.")
     if any("=" not in pair for pair in where or ()):
         raise UsageError("--where takes COLUMN=VALUE, as in --where customer_id=1042.")
-    document, table = load(policy).document, reading.read(data)
+    cells = [(column, value) for column, _, value in (pair.partition("=") for pair in where or ())]
+    document = load(policy).document
+    table = reading.read(data, [*walk.columns(document), *(column for column, _ in cells)])
     if row is None:
-        row = find_row(
-            table, [(column, value) for column, _, value in (pair.partition("=") for pair in where or ())]
-        )
+        row = find_row(table, cells)
     explanation = explain(document, row_cells(document, table, row), as_of=as_of)
     if json:
         say_json({"row": row, **explanation.to_dict()})

@@ -42,7 +42,7 @@ def run(
     json
         Print one JSON document.
     """
-    table = reading.read(data) if data else None
+    table = reading.batches(data) if data else None
     batch = lint_files(paths, data=table, protected=protected or (), as_of=as_of, fix=fix)
     ok = all(not report.findings if strict else report.ok for report in batch.results)
     if json:
