@@ -11,7 +11,7 @@ from analysis import analyse, arguments, read
 import targetif
 
 parser = arguments(__doc__, "hillstrom-study")
-parser.add_argument("data", help="the challenge's CSV file, from minethatdata.com")
+parser.add_argument("data", help="the file that `targetif fetch hillstrom` downloads")
 given = parser.parse_args()
 
 experiment = targetif.Experiment(

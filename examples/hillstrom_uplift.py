@@ -3,8 +3,8 @@ campaigns" (Ludziejewski, Tomaszewska and Zalewska), with each of its findings p
 
     python examples/hillstrom_uplift.py hillstrom.csv [--report study.html] [--rows 8000]
 
-The data is Kevin Hillstrom's, from the MineThatData E-Mail Analytics Challenge (2008), and is not included.
-The models need the extra "uplift". docs/uplift.md lists the verdicts on all 64,000 rows.
+The data is Kevin Hillstrom's, from the MineThatData E-Mail Analytics Challenge (2008); `targetif fetch
+hillstrom` downloads it. The models need the extra "uplift". docs/uplift.md lists the verdicts on all rows.
 """
 
 import argparse

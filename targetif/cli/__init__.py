@@ -76,10 +76,17 @@ def execute(arguments: Sequence[str]) -> int:
     except TargetifError as error:
         complain(f"error: {error}")
         return _BAD_INPUT
+    except MemoryError:
+        complain("error: There is not enough memory. Use fewer columns or rows, or a larger machine.")
+        return _BAD_INPUT
     except KeyboardInterrupt:
         complain("Stopped.")
         return _INTERRUPTED
     except OSError as error:
+        # Named files have their own errors, so a system error with no name is standard output's.
+        if error.filename or not error.errno:
+            complain(f"error: {error}")
+            return _BAD_INPUT
         return _output_failed(error)
     except SystemExit as stop:
         # Rich answers a closed pipe with status 1, which here means a finding.
@@ -94,7 +101,7 @@ def _output_failed(error: OSError) -> int:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if isinstance(error, BrokenPipeError):
         return _CLOSED_PIPE
-    complain(f"error: Cannot write {error.filename or 'the output'}: {error.strerror or error}.")
+    complain(f"error: Cannot write the output: {error.strerror}.")
     return _BAD_INPUT
 
 

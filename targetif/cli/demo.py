@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from targetif.report.console import console, say, say_json
+from targetif.report.console import say, say_json
 
 
 def run(
@@ -30,7 +30,9 @@ def run(
     json
         Print one JSON document.
     """
-    from targetif.report.search import sentence_panel, show_search
+    from targetif.report.blocks import Quote
+    from targetif.report.search import show_search
+    from targetif.report.terminal import show
     from targetif.search.demo import run_demo
 
     size = {name: value for name, value in (("rows", rows), ("columns", columns)) if value is not None}
@@ -41,6 +43,5 @@ def run(
     say(f"{demo.setting}\n")
     show_search(demo.result)
     say("")
-    console().print(sentence_panel(demo.planted.sentence, "The rule that the simulation planted"))
-    console().print(f"\n{demo.comparison}\n")
-    say(demo.next_steps)
+    show([Quote(demo.planted.sentence, "The rule that the simulation planted"), demo.comparison])
+    say(f"\n{demo.next_steps}")

@@ -1,4 +1,4 @@
-"""What every command shares: help, the version, and Tab completion."""
+"""What every command shares: help, the version, faults of the system, and Tab completion."""
 
 import os
 import re
@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from importlib.metadata import version
+from unittest import mock
 
 import pytest
 
@@ -29,6 +30,16 @@ def test_help_lists_every_command(cli):
 
 def test_version(cli):
     assert cli("--version").out.strip() == version("targetif")
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [(MemoryError(), "not enough memory"), (OSError(24, "Too many", "a.csv"), "a.csv")]
+)
+def test_a_fault_of_the_system_shows_no_traceback(cli, fault, cause):
+    with mock.patch("targetif.cli.fmt.format_files", side_effect=fault):
+        run = cli("fmt", ".")
+    assert run.status == 2
+    assert cause in run.err
 
 
 @pytest.mark.parametrize("arguments", [["lint", "."], ["fmt", "."], ["--help"]])
