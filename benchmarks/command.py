@@ -123,7 +123,8 @@ def main():
         return
     with tempfile.TemporaryDirectory() as folder:
         if options.large:
-            return large(folder)
+            large(folder)
+            return
         path = Path(folder, "experiment.parquet")
         measure(None, "simulate", path, options.rows, options.columns, cache=folder)
         measure("targetif, cold", "search", path, cache=folder)

@@ -49,18 +49,23 @@ class Expectation(NamedTuple):
 
 def expected_gains(evidence: Evidence, pool: Pool, optimizer: Optimizer) -> Expectation:
     """Denoise `evidence` with terms made of the pool's clauses, which `optimizer` holds."""
-    gains, standard_error = evidence.known + evidence.average_excess(), 0.0
+    gains, errors = evidence.known + evidence.average_excess(), []
     with stage("Denoising the gains", sum(len(signal.scales) for signal in evidence.signals)) as advance:
         for signal in evidence.signals:
             leanings, fits = _leanings(evidence, signal, pool), []
             for scale in signal.scales:
-                regression = _Regression(evidence, signal, scale)
-                fits.append(regression.posterior(pool, optimizer, leanings))
+                fits.append(_Regression(evidence, signal, scale).posterior(pool, optimizer, leanings))
                 advance(1)
-            log_evidence, effects = map(np.array, zip(*fits, strict=True))
-            gains = gains + probabilities(log_evidence) @ effects
-            standard_error = standard_error or float(np.abs(regression.unit).mean())
-    return Expectation(gains, standard_error)
+            weights = probabilities(np.array([it.log_evidence for it in fits]))
+            gains += sum(weight * it.effects for weight, it in zip(weights, fits, strict=True))
+            errors.append(fits[-1].standard_error)
+    return Expectation(gains, errors[0])
+
+
+class _Fit(NamedTuple):
+    log_evidence: float
+    effects: Floats
+    standard_error: float
 
 
 class _Regression:
@@ -81,25 +86,26 @@ class _Regression:
         self.unit, self.average, self.residuals = in_units(signal.readings)
         self.pooled = in_units(signal.pooling * signal.surprise)[2]
 
-    def posterior(self, pool: Pool, optimizer: Optimizer, leanings: dict[str, float]) -> tuple[float, Floats]:
-        """The log evidence for this scale, and each row's expected effect on it."""
+    def posterior(self, pool: Pool, optimizer: Optimizer, leanings: dict[str, float]) -> _Fit:
+        """The evidence for this scale, and each row's expected effect on it."""
         terms = Terms.of(np.vstack([pool.trends.values, _as_bytes(self.signal.baseline)]))
         fit, log_evidence = np.zeros(len(self.weights)), 0.0
         for attempt in range(_ROUNDS):
-            hints = self.pooled if attempt == 0 else 0 * fit
+            hints = 0.0 if attempt else self.pooled
             found = promising_sentences(optimizer, self.weights, self.residuals - fit, hints, _RIDGES)
-            if attempt and not any(it.merit + _log_odds(it.sentence, pool, {}) > 0 for it in found):
+            if attempt and not any(merit + _log_odds(it, pool, {}) > 0 for it, merit in found.items()):
                 break
-            terms = terms.with_sentences([it.sentence for it in found], optimizer)
+            terms = terms.with_sentences(found, optimizer)
             log_evidence, fit = self._averaged(terms, pool, leanings)
             if log_evidence < _CLEAR_EVIDENCE:
                 break
         average = shrunk(self.average, 1.0) if self.signal.doubtful else self.average
-        return log_evidence + self.average**2 / 2, self.unit * (average + fit)
+        error = float(np.abs(self.unit).mean())
+        return _Fit(log_evidence + self.average**2 / 2, self.unit * (average + fit), error)
 
     def _averaged(self, terms: Terms, pool: Pool, leanings: dict[str, float]) -> tuple[float, Floats]:
         count, steps = len(terms), slice(len(terms.trends), len(terms))
-        others = np.stack([self.residuals, self.pooled, self.weights * self.residuals**2])
+        others = self.residuals, self.pooled, self.weights * self.residuals**2
         means, products = terms.moments(self.weights, others)
         # A trend is scaled to vary no more than a step on half of the rows does.
         stretch = 0.5 / np.sqrt(np.maximum(products.diagonal()[:count], 0.25))
@@ -156,7 +162,7 @@ def _leanings(evidence: Evidence, signal: Signal, pool: Pool) -> dict[str, float
     noise = _noise(evidence, precision, signal.surprise, np.ones(len(precision)))
     outcome = signal.baseline + signal.surprise
     outcome = (outcome - np.average(outcome, weights=precision)) * sqrt(precision.sum() / noise)
-    products = Terms.of(pool.trends.values).moments(precision / precision.sum(), outcome[None])[1]
+    products = Terms.of(pool.trends.values).moments(precision / precision.sum(), [outcome])[1]
     gram = products[:count, :count]
     inverse = np.linalg.inv(gram + np.diag(0.01 * np.abs(gram.diagonal()) + 1e-6))
     slopes, information = inverse @ products[count, :count], 1 / inverse.diagonal()

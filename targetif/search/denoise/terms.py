@@ -1,6 +1,6 @@
 """The shapes that an effect may take: a trend along one column, or a step on the rows of a short sentence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from targetif.numeric import Bytes, Floats, Words
 from targetif.search.denoise.averaging import log_bayes_factor
 from targetif.search.optimizer import Optimizer
-from targetif.search.optimizer.beam import Grown, grow
+from targetif.search.optimizer.beam import grow
 from targetif.search.optimizer.bits import pack, unpack
 from targetif.search.optimizer.native import LANES
 from targetif.search.optimizer.sentence import Sentence
@@ -35,9 +35,10 @@ class Terms:
     def __len__(self) -> int:
         return len(self.trends) + len(self.sentences)
 
-    def with_sentences(self, sentences: Sequence[Sentence], optimizer: Optimizer) -> "Terms":
-        known = {line.tobytes() for line in self.bits}
-        added = {it: bits for it in sentences if (bits := pack(optimizer.mask(it))).tobytes() not in known}
+    def with_sentences(self, sentences: Iterable[Sentence], optimizer: Optimizer) -> "Terms":
+        known = {hash(line.tobytes()) for line in self.bits}
+        masks = ((it, pack(optimizer.mask(it))) for it in sentences)
+        added = {it: bits for it, bits in masks if hash(bits.tobytes()) not in known}
         return replace(
             self, sentences=(*self.sentences, *added), bits=np.vstack([self.bits, *added.values()])
         )
@@ -53,11 +54,11 @@ class Terms:
             values[len(self.trends) : len(self)] = unpack(words.copy(), batch.stop - start)
             yield batch, values
 
-    def moments(self, weights: Floats, others: Floats) -> tuple[Floats, Floats]:
+    def moments(self, weights: Floats, others: Sequence[Floats]) -> tuple[Floats, Floats]:
         """Weighted means and centred cross products of the terms, followed by the lines of `others`."""
         products, roots = np.zeros((len(self) + len(others) + 1,) * 2), np.sqrt(weights).astype(np.float32)
         for batch, values in self._batches(len(others) + 1):
-            values[len(self) : -1], values[-1] = others[:, batch], 1
+            values[len(self) : -1], values[-1] = [line[batch] for line in others], 1
             values *= roots[batch]
             products += values @ values.T
         means = products[-1, :-1] / products[-1, -1]
@@ -69,11 +70,16 @@ class Terms:
 
 
 def promising_sentences(
-    optimizer: Optimizer, weights: Floats, residuals: Floats, pooled: Floats, ridges: tuple[float, float]
-) -> list[Grown]:
-    """Sentences on whose rows the residuals are highest, for their noise. A high pooled outcome counts too.
+    optimizer: Optimizer,
+    weights: Floats,
+    residuals: Floats,
+    pooled: Floats | float,
+    ridges: tuple[float, float],
+) -> dict[Sentence, float]:
+    """Sentences on whose rows the residuals are highest, for their noise, each with its merit.
 
-    Both have a weighted mean of zero. A sentence's complement is the same term, so low rows need no search.
+    A high pooled outcome counts too. Both have a weighted mean of zero. A sentence's complement is the same
+    term, so low rows need no search.
     """
     measures = np.stack([optimizer.merge(weights * line) for line in (1, residuals, pooled)])
     total = float(weights.sum())
@@ -84,4 +90,4 @@ def promising_sentences(
         return np.where(sums[1] > 0, log_bayes_factor(sums[1], information, ridges[0]) + hint, -np.inf)
 
     beams = grow(optimizer.engine, measures, LONGEST_TERM, ("and", "or"), _BEAM_WIDTH, merit)
-    return [grown for beam in beams for grown in beam]
+    return {grown.sentence: grown.merit for beam in beams for grown in beam}
