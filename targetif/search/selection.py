@@ -18,7 +18,7 @@ WITH_XOR: tuple[Operator, ...] = (*PLAIN, "xor")
 
 # A clause must add this share of what targeting adds to the better blanket policy, and this share of the
 # average gain's standard error. An xor, which few people read easily, counts as this many more clauses.
-_LEAST_SHARE, _LEAST_ERRORS, _XOR_CLAUSES = 0.01, 0.07, 4
+_LEAST_SHARE, _LEAST_ERRORS, _XOR_CLAUSES = 0.01, 0.05, 4
 FOLDS, _DENOISED_FOLDS = 5, 3
 # Held-out gains are far noisier than the forecast that they check, so its errors count only this much.
 _ERROR_WEIGHT = 0.25
