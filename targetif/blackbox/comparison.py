@@ -15,19 +15,19 @@ from targetif.blackbox.models.tree import policy_tree
 from targetif.blackbox.request import Request
 from targetif.blackbox.result import Comparison, ExPost, Length, Model
 from targetif.errors import UsageError
-from targetif.experiment import Experiment, assign_folds, split
+from targetif.experiment import Experiment, assign_folds
 from targetif.experiment.arrays import Mask
 from targetif.experiment.splits import holdout_mask
 from targetif.grammar import nodes, walk
 from targetif.policy import Policy
 from targetif.progress import stage
-from targetif.search.find import find_policy
+from targetif.search.find import search
 from targetif.search.limits import limits_of
 from targetif.search.optimizer import LONGEST_SENTENCE
 from targetif.search.optimizer.sentence import Sentence
 from targetif.search.options import SearchOptions
 from targetif.search.selection import PLAIN, WITH_XOR
-from targetif.search.training import Training, decide, train
+from targetif.search.training import Training, decide
 
 Announce = Callable[[str], None]
 
@@ -65,23 +65,22 @@ class _Run:
     def __init__(self, request: Request, experiment: Experiment, announce: Announce) -> None:
         self.request, self.announce = request, announce
         self.whole, self.given = request.lineup.read_decisions(experiment)
-        self.found = find_policy(self.whole, announce=announce, **request.search)
+        self.found, self.training = search(self.whole, request.search, announce)
         self.options = options = SearchOptions(**request.search).with_preset()
         # Other lengths, and the ex post sentence, get the connectives that the sentence was allowed.
         conditions = walk.conditions(self.found.policy.document.sentence)
         xor = any(isinstance(node, nodes.Xor) for it in conditions for node in walk.descend(it))
         self.operators = options.operators or (WITH_XOR if xor else PLAIN)
 
-        rows, holdout = split(self.whole, options.holdout, options.seed)
-        assert holdout is not None
         held_out = holdout_mask(self.whole, options.holdout, options.seed)
-        self.training = train(rows, self.whole, options)
         self.allowed = decide(self.training.policy(Sentence(everyone=True)), self.whole)
-        self.judge = Judge(held_out, self.training.scores, self.training.scores.on(holdout))
+        self.judge = Judge(held_out, self.training.scores, self.training.scores.on(self.whole.take(held_out)))
 
     def _task(self, rows: Experiment) -> Task:
         paper = self.options.preset == "paper"
-        return Task(rows, paper=paper, seed=self.options.seed, device=self.request.given["device"])
+        known = self.training.scores
+        scores = known if rows is self.training.rows and known.method == "dr" else None
+        return Task(rows, scores, paper=paper, seed=self.options.seed, device=self.request.given["device"])
 
     def _contest(self) -> tuple[Contest, Policy | None]:
         fits, training, rows = self.request.lineup.fits, self.training, ~self.judge.held_out
@@ -179,7 +178,8 @@ class _Run:
         chosen = self.judge.length(clauses or found.policy.clauses, found.policy, decisions, best)
         lengths = self._lengths(found.training, found.policy, best)
         share = float(np.average(imitated, weights=learning.weights))
-        return ExPost(found, chosen, self.judge.gain(decisions, over=direct), lengths, share, halved)
+        gain, overlap = self.judge.gain(decisions, over=direct), self.judge.overlap(decisions, best.decisions)
+        return ExPost(found, chosen, gain, lengths, share, halved, overlap.agreement)
 
     def _notes(self, contest: Contest, entries: list[Model]) -> Iterator[str]:
         for name, cause in contest.failures.items():

@@ -5,6 +5,7 @@ wait for each other thousands of times in a fit, so they crawl as soon as anothe
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
@@ -16,16 +17,24 @@ from threadpoolctl import ThreadpoolController
 
 from targetif.blackbox.encoding import Matrix
 from targetif.errors import UsageError
-from targetif.numeric import Floats
+from targetif.numeric import Floats, Integers
 from targetif.runtime.threads import default_threads, each, over_blocks
 
 _Task = TypeVar("_Task")
 _Model = TypeVar("_Model")
 
-BOOSTERS = HistGradientBoostingClassifier, HistGradientBoostingRegressor
+_BOOSTERS = HistGradientBoostingClassifier, HistGradientBoostingRegressor
 _CACHED_CELLS, _FEWEST_BLOCK_ROWS = 1 << 17, 1024
 # A fit makes about five copies of its matrix, and those that run together may take this many bytes.
 _COPIES, _ROOM = 5, 3e9
+
+
+@dataclass(frozen=True, eq=False)
+class Booster:
+    """Histogram boosting that was fitted to only some `terms` of a matrix: those that it could split on."""
+
+    model: Any
+    terms: Integers
 
 
 def boosted_trees(rows: int, seed: int = 0) -> Any:
@@ -59,27 +68,32 @@ def fit_estimator(
                 f"{type(model).__name__} takes no sample weights, which these rows have. Use another."
             )
         weighted["sample_weight"] = weights / weights.mean()
-        if isinstance(model, BOOSTERS):
-            matrix = _coarsened(matrix, model.max_bins)
+    if not isinstance(model, _BOOSTERS):
+        with _one_thread(type(model)):
+            model.fit(matrix, target, **weighted)
+        return model
+    terms = _splittable(matrix, model)
+    narrow = matrix if len(terms) == matrix.shape[1] else matrix.take(terms, axis=1)
     with _one_thread(type(model)):
-        model.fit(matrix, target, **weighted)
-    return model
+        model.fit(_coarsened(narrow, model.max_bins) if weighted else narrow, target, **weighted)
+    return Booster(model, terms)
 
 
 def predict(estimator: Any, matrix: Matrix) -> Floats:
     """A regressor's prediction, or a classifier's probability of "yes"."""
+    if isinstance(estimator, Booster):
+        # Each tree in turn reads all the rows that it is given, so they should fit in the cache.
+        size = max(_CACHED_CELLS // len(estimator.terms), _FEWEST_BLOCK_ROWS)
 
-    def block(rows: slice) -> Floats:
-        with _one_thread(type(estimator)):
-            if is_classifier(estimator):
-                return np.asarray(estimator.predict_proba(matrix[rows])[:, -1], np.float64)
-            return np.asarray(estimator.predict(matrix[rows]), np.float64).ravel()
+        def block(rows: slice) -> Floats:
+            return predict(estimator.model, matrix[rows].take(estimator.terms, axis=1))
 
-    if not isinstance(estimator, BOOSTERS):
-        return block(slice(None))
-    # Each tree in turn reads all the rows that it is given, so they should fit in the cache.
-    size = max(_CACHED_CELLS // matrix.shape[1], _FEWEST_BLOCK_ROWS)
-    return np.concatenate(over_blocks(block, len(matrix), size))
+        return np.concatenate(over_blocks(block, len(matrix), size))
+    with _one_thread(type(estimator)):
+        found = (
+            estimator.predict_proba(matrix)[:, -1] if is_classifier(estimator) else estimator.predict(matrix)
+        )
+    return np.asarray(found, np.float64).reshape(len(matrix))
 
 
 def side_by_side(fit: Callable[[_Task], _Model], tasks: Iterable[_Task], size: int) -> Iterator[_Model]:
@@ -95,6 +109,17 @@ def _one_thread(kind: type) -> Any:
 def _openmp(kind: type) -> ThreadpoolController:
     """Looked up for each kind of estimator, since its library may have loaded an OpenMP of its own."""
     return ThreadpoolController().select(user_api="openmp")
+
+
+def _splittable(matrix: Matrix, model: Any) -> Integers:
+    """Without the terms that set too few rows apart to fill a leaf, as those of most rare texts do."""
+    by_place = model.monotonic_cst, model.interaction_cst, model.categorical_features
+    if not isinstance(model.min_samples_leaf, int) or not all(
+        it is None or isinstance(it, str) for it in by_place
+    ):
+        return np.arange(matrix.shape[1])
+    apart = np.count_nonzero(matrix > matrix.min(axis=0), axis=0)
+    return np.flatnonzero(apart >= min(model.min_samples_leaf, apart.max()))
 
 
 def _coarsened(matrix: Matrix, bins: int) -> Matrix:

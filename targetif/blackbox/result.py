@@ -116,6 +116,8 @@ class ExPost:
     """The share that the imitated decisions target."""
     halved: bool
     """Whether they came from fitting the black box again, to half of the training rows."""
+    holdout_agreement: float
+    """The share of held-out rows that the sentence and the best black box treat alike."""
 
     @property
     def policy(self) -> Policy:
@@ -123,12 +125,8 @@ class ExPost:
 
     def summary(self) -> list[str]:
         it, gain = self.projection, self.gain_over_direct
-        box = self.chosen.cost.black_box
-        source = (
-            f"the {box} as half of the training rows give it, when it targets {self.imitated_share:.1%}. The "
-            f"two agree on {it.agreement:.1%} of the other half."
-            if self.halved
-            else f"the {box}, and agrees with it on {it.agreement:.1%} of the training rows."
+        halved = (
+            f" as half of the training rows give it, when it targets {self.imitated_share:.1%}" * self.halved
         )
         side = (
             "reliably better"
@@ -138,12 +136,15 @@ class ExPost:
             else "no clear difference"
         )
         judged = (
-            "it targets the same customers as the direct sentence"
+            "It targets the same customers as the direct sentence"
             if gain.low == gain.high == 0
-            else f"its cost of explanation is {self.chosen.cost}, and its gain over the direct sentence is "
+            else f"Its cost of explanation is {self.chosen.cost}, and its gain over the direct sentence is "
             f"{gain}: {side}"
         )
-        lines = [f"The ex post sentence imitates {source} On the holdout {judged}."]
+        lines = [
+            f"The ex post sentence imitates the {self.chosen.cost.black_box}{halved}. On the holdout it "
+            f"agrees with that model on {self.holdout_agreement:.1%} of customers. {judged}."
+        ]
         if it.bootstrap is not None:
             lines.append(f"{it.bootstrap} Its loss against the black box's decisions is {it.loss_bounds}.")
         return lines
@@ -155,6 +156,7 @@ class ExPost:
             "gain_over_direct": self.gain_over_direct.to_dict(),
             "imitated_share": self.imitated_share,
             "halved": self.halved,
+            "holdout_agreement": self.holdout_agreement,
             "agreement": it.agreement,
             "loss": it.loss,
             "loss_bounds": it.loss_bounds and it.loss_bounds.to_dict(),

@@ -6,6 +6,7 @@ the order of the rows never matters.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from targetif.experiment.intervals import LEVEL
 from targetif.uplift.sample import is_yes_no
 
 _SHARES = np.linspace(0, 1, 101)
-_DRAWS = 400
+_DRAWS, _BATCHES, _STEPS = 400, 1000, 500
 _TAILS = (1 - LEVEL) / 2, (1 + LEVEL) / 2
 
 
@@ -80,8 +81,8 @@ class _Ranking:
         if effects.shape != (rows.offers, len(rows)) or not np.isfinite(effects).all():
             each = f" under each of {rows.offers} treatments" * (rows.offers > 1)
             raise UsageError(f"expected one finite score for each of {len(rows):,} rows{each}.")
-        distinct, places = np.unique(-effects.max(axis=0), return_inverse=True)
-        self._cells, self._size = 2 * places + rows.treated, 2 * len(distinct)
+        self._places = np.unique(-effects.max(axis=0), return_inverse=True)[1]
+        self._treated, self._clusters = rows.treated, rows.clusters
         counted = (rows.action == 0) | (rows.action == effects.argmax(axis=0) + 1)
         self._weights = counted * rows.weights / rows.chances[rows.action, np.arange(len(rows))]
         outcome = rows.payoff.outcome
@@ -89,12 +90,36 @@ class _Ranking:
         # Where the goal is to minimize a yes/no outcome, "no" is the response.
         self._outcome = outcome + (self._binary and rows.goal == "minimize")
 
-    def trace(self, counts: Rows | int = 1) -> Trace:
-        weights = self._weights * counts
-        sizes, totals = (
-            np.bincount(self._cells, amounts, self._size).reshape(-1, 2).cumsum(axis=0).T
-            for amounts in (weights, weights * self._outcome)
+    def _sums(self, places: Rows, count: int) -> Floats:
+        """The weight and the weighted outcome at each place in each arm, (2, count, 2)."""
+        amounts = self._weights, self._weights * self._outcome
+        return np.reshape(
+            [np.bincount(2 * places + self._treated, it, 2 * count) for it in amounts], (2, -1, 2)
         )
+
+    def trace(self) -> Trace:
+        return self._trace(self._sums(self._places, int(self._places.max()) + 1))
+
+    def resampled(self, draws: int, random: np.random.Generator) -> Iterator[Trace]:
+        """Bootstrap traces, in time that does not grow with the rows.
+
+        Rows (or clusters) are dealt at random into batches, which are as independent as they are, and the
+        batches are resampled. Neighbouring scores share a step of the curve.
+        """
+        rows = len(self._places)
+        units = (
+            np.arange(rows) if self._clusters is None else np.unique(self._clusters, return_inverse=True)[1]
+        )
+        count = min(int(units.max()) + 1, _BATCHES)
+        batches = random.permutation(int(units.max()) + 1)[units] % count
+        tied = np.bincount(self._places)
+        steps = ((tied.cumsum() - tied // 2 - 1) * _STEPS // rows)[self._places]
+        sums = self._sums(batches * _STEPS + steps, count * _STEPS).reshape(2, count, -1)
+        copies = random.multinomial(count, np.full(count, 1 / count), draws).astype(np.float64)
+        return map(self._trace, (copies @ sums).transpose(1, 0, 2).reshape(draws, 2, _STEPS, 2))
+
+    def _trace(self, sums: Floats) -> Trace:
+        sizes, totals = sums.cumsum(axis=1).transpose(0, 2, 1)
         rates = totals / np.where(sizes > 0, sizes, 1)
         effects = (rates[1] - rates[0]) * (sizes > 0).all(axis=0)
         shares = sizes.sum(axis=0) / (sizes[:, -1].sum() or 1)
@@ -157,20 +182,13 @@ class GainCurve:
 
 def gain_curve(predicted: ArrayLike, rows: Experiment, *, draws: int = _DRAWS, seed: int = 0) -> GainCurve:
     """The curves of `trace`, with intervals from resampling the rows (or their clusters)."""
-    ranking, random = _Ranking(predicted, rows), np.random.default_rng(seed)
-    units = (
-        np.arange(len(rows)) if rows.clusters is None else np.unique(rows.clusters, return_inverse=True)[1]
-    )
-    count = int(units.max()) + 1
+    ranking = _Ranking(predicted, rows)
 
     def figures(it: Trace) -> Floats:
         return np.concatenate([[it.area, it.qini_area, it.score], it.gain.at(_SHARES)])
 
     whole = ranking.trace()
-    resampled = [
-        figures(ranking.trace(np.bincount(random.integers(count, size=count), minlength=count)[units]))
-        for _ in range(draws)
-    ]
+    resampled = list(map(figures, ranking.resampled(draws, np.random.default_rng(seed))))
     middle, (low, high) = figures(whole), np.quantile(resampled, _TAILS, axis=0)
     area, qini_area, score = (Estimate(*(float(it[i]) for it in (middle, low, high))) for i in range(3))
     return GainCurve(

@@ -32,8 +32,7 @@ class UpliftModel:
     missing: tuple[Any, ...] = ()
 
     def __repr__(self) -> str:
-        base = type(self.parts[-1].estimator).__name__
-        return f"<UpliftModel of {base} on {len(self.encoding.columns)} columns>"
+        return f"<UpliftModel of {len(self.arms)} arms on {len(self.encoding.columns)} columns>"
 
     def encode(self, table: object) -> Matrix:
         return self.encoding.encode(as_table(table).without(self.missing))

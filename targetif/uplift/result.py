@@ -76,7 +76,7 @@ class UpliftResult:
         """Whether the customers predicted to be harmed really are."""
         dogs = self.groups[-1]
         return {
-            "none": "The model predicts no sleeping dogs.",
+            "none": "The model predicts no sleeping dogs: customers whom the treatment harms.",
             "too few to judge": "The predicted sleeping dogs are too few to judge.",
             "harmed": "The sleeping dogs are real: the treatment harms them on the holdout.",
             "helped": "The predicted sleeping dogs are not real: the treatment helps them on the holdout.",

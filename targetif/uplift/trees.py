@@ -14,7 +14,7 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyRegressor
 
 from targetif.blackbox.encoding import Matrix
-from targetif.blackbox.learner import BOOSTERS, predict
+from targetif.blackbox.learner import Booster, predict
 from targetif.experiment.arrays import Floats, Rows
 from targetif.uplift.kernels import DEEPEST, Nodes, add_trees
 
@@ -69,7 +69,8 @@ def read_forest(estimator: Any, sample: Matrix, constants: Sequence[float] = ())
     if (nodes.column[level] >= 0).any():
         return None
     sums, wanted = add_trees(nodes, sample), predict(estimator, with_constants(sample, constants))
-    if is_classifier(estimator) and not isinstance(estimator, (*_FORESTS, tree.BaseDecisionTree)):
+    model = estimator.model if isinstance(estimator, Booster) else estimator
+    if is_classifier(model) and not isinstance(model, (*_FORESTS, tree.BaseDecisionTree)):
         chance = np.clip(wanted, 1e-12, 1 - 1e-12)
         intercept = float(np.average(np.log(chance / (1 - chance)) - sums, weights=chance * (1 - chance)))
         forest, found = Forest(nodes, intercept, True), expit(intercept + sums)
@@ -84,11 +85,13 @@ def reproduces(found: Floats, wanted: Floats) -> bool:
 
 
 def _trees(estimator: Any) -> Iterator[_Tree]:
-    if isinstance(estimator, BOOSTERS):
-        for (predictor,) in estimator._predictors:
+    if isinstance(estimator, Booster):
+        for (predictor,) in estimator.model._predictors:
             it = predictor.nodes
             left = np.where(it["is_leaf"], -1, it["left"].astype(np.intp))
-            yield _Tree(left, it["right"], it["feature_idx"], it["num_threshold"], it["value"])
+            yield _Tree(
+                left, it["right"], estimator.terms[it["feature_idx"]], it["num_threshold"], it["value"]
+            )
     elif isinstance(estimator, DummyRegressor):
         yield _Tree([-1], [-1], [-1], [0.0], [0.0])
     elif isinstance(estimator, tree.BaseDecisionTree):

@@ -2,6 +2,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LassoCV, LinearRegression
 from sklearn.model_selection import PredefinedSplit
 from sklearn.neighbors import KNeighborsRegressor
@@ -121,9 +122,19 @@ def test_weighted_boosting_cuts_finely_and_keeps_zero_apart():
     truth = 2.0 * (spend > 0) + (matrix[:, 1] > 0.3)
     base = boosted_trees(1000).set_params(learning_rate=0.5, max_iter=12, max_features=1.0)
     model = fit_estimator(base, matrix, truth, 1 + random.random(4000))
-    assert np.array_equal(predict(model, matrix), model.predict(matrix))
+    assert np.array_equal(predict(model, matrix), model.model.predict(matrix))
     assert np.mean(np.abs(predict(model, matrix) - truth) > 0.5) < 0.025
     assert predict(model, matrix)[spend > 0].min() > 1
+
+
+def test_leaving_out_rare_terms_changes_no_tree():
+    random = np.random.default_rng(0)
+    matrix = (np.arange(600)[:, None] < [5, 49, 50, 300, 595]).astype(np.float32)
+    target = matrix @ [9, 9, 2, 1, 9] + random.normal(size=600)
+    base = HistGradientBoostingRegressor(min_samples_leaf=50, max_iter=5)
+    model = fit_estimator(base, matrix, target)
+    assert model.terms.tolist() == [2, 3, 4]
+    assert predict(model, matrix) == pytest.approx(base.fit(matrix, target).predict(matrix))
 
 
 def test_an_estimator_runs_on_one_openmp_thread():

@@ -1,6 +1,7 @@
 """The paper's two neural networks. The five folds' networks train side by side, as one batch of matrices."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from math import ceil, log, sqrt
 
@@ -19,7 +20,7 @@ _BATCH, _FEWEST_BATCHES, _PATIENCE = 1024, 20, 10
 _DECAY, _DECAY_EPOCHS = 0.9, 200
 _RESTRAINT = 0.05
 _BEND = 0.7
-_BLOCK = 16_384
+_BLOCK, _CELLS_FOR_THREADS = 16_384, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,17 @@ def _bends(scaled: Matrix) -> Callable[[Matrix], Matrix]:
     return lambda new: np.hstack([new, _BEND * (np.abs(new[:, bent]) - mean) / spread])
 
 
+@contextmanager
+def _threads_for(cells: int) -> Iterator[None]:
+    """Threads gain little on steps of few cells, and on a busy machine they lose tenfold by waiting."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(threads if cells > _CELLS_FOR_THREADS else 1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def _train(
     task: Task, schedule: Schedule, outputs: int, loss: Callable[..., Tensor], columns: list[Floats]
 ) -> Fitted:
@@ -144,7 +156,10 @@ def _train(
     optimizer = torch.optim.Adam(networks.parameters, lr=schedule.rate, fused=True)
     decay = torch.optim.lr_scheduler.StepLR(optimizer, _DECAY_EPOCHS, _DECAY)
     lowest, best_epoch, best = np.inf, 0, networks.parameters
-    with stage("Training", schedule.epochs) as advance:
+    with (
+        _threads_for(matrix.size // (batches if schedule.early else 1)),
+        stage("Training", schedule.epochs) as advance,
+    ):
         for epoch in range(schedule.epochs):
             parts: list[Tensor | slice] = [slice(None)]
             if schedule.early:

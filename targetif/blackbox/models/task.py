@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from targetif.blackbox.encoding import Encoding, Matrix
-from targetif.experiment import Experiment, assign_folds, score
+from targetif.experiment import Experiment, Scores, assign_folds, score
 from targetif.experiment.arrays import Floats, Mask
 from targetif.progress import stage
 from targetif.search.denoise import read_evidence
@@ -44,11 +44,22 @@ class Fitted(NamedTuple):
 
 
 class Task:
-    """The training rows, prepared once for all the models. With `paper`, models follow its Appendix E."""
+    """The training rows, prepared once for all the models. With `paper`, models follow its Appendix E.
 
-    def __init__(self, rows: Experiment, *, paper: bool = False, seed: int = 0, device: str = "auto") -> None:
+    `scores` are the rows' doubly robust ones, if they are at hand.
+    """
+
+    def __init__(
+        self,
+        rows: Experiment,
+        scores: Scores | None = None,
+        *,
+        paper: bool = False,
+        seed: int = 0,
+        device: str = "auto",
+    ) -> None:
         self.rows, self.paper, self.seed, self.device = rows, paper, seed, device
-        self.scores = score(rows, "dr", seed=seed)
+        self.scores = score(rows, "dr", seed=seed) if scores is None else scores
         self.folds = assign_folds(rows, FOLDS, seed)
         # The paper trains one network on four fifths of the training rows, and validates on the rest.
         self.validating: Mask = self.folds < (1 if paper else FOLDS)
