@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from targetif.experiment import PolicyValue
 from targetif.report.blocks import Notes, Quote, Table, Text
-from targetif.report.terminal import sentence_panel as sentence_panel
 from targetif.report.terminal import show
 from targetif.report.value import rates_table, value_table
 from targetif.search.result import PathPoint, SearchResult

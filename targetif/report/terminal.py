@@ -1,6 +1,7 @@
 """Blocks of text, drawn for the terminal."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from rich import box
 from rich.console import RenderableType
@@ -15,25 +16,36 @@ from targetif.report.console import console, printable
 def show(blocks: Iterable[Text]) -> None:
     """Print each block that holds anything, with a blank line between."""
     terminal = console()
-    for place, drawn in enumerate(filter(None, (it for block in blocks for it in _drawn(block)))):
+    for place, drawn in enumerate(
+        filter(None, (it for block in blocks for it in _drawn(block, terminal.width)))
+    ):
         if place:
             terminal.print()
         terminal.print(drawn)
 
 
-def sentence_panel(text: str, title: str) -> Panel:
-    return Panel(Styled(printable(text), style="bold"), title=title, title_align="left", expand=False)
-
-
-def _drawn(block: Text) -> list[RenderableType]:
+def _drawn(block: Text, width: int) -> list[RenderableType]:
     match block:
         case Quote(text, label):
-            return [sentence_panel(text, label)]
+            return [
+                Panel(Styled(printable(text), style="bold"), title=label, title_align="left", expand=False)
+            ]
         case Table():
-            return [_grid(block), printable(block.caption)] if block.rows else []
+            return [_grid(_fitted(block, width)), printable(block.caption)] if block.rows else []
         case Notes(lines):
             return [printable("\n".join(lines))]
     return [printable(block)]
+
+
+def _fitted(table: Table, width: int) -> Table:
+    """In a table that is too wide, an interval goes under its estimate, where it would break anywhere."""
+    columns = zip(*filter(None, [table.headings, *table.rows]), strict=True)
+    if sum(3 + max(len(line) for cell in it for line in cell.split("\n")) for it in columns) - 3 <= width:
+        return table
+    rows = [
+        [*row[: table.labels], *(it.replace(" (", "\n(") for it in row[table.labels :])] for row in table.rows
+    ]
+    return replace(table, rows=rows)
 
 
 def _grid(table: Table) -> Grid:

@@ -30,6 +30,7 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.titlesize": 10,
+    "axes.titley": 1.0,
     "axes.titlelocation": "left",
     "axes.formatter.useoffset": False,
     "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, PURPLE, SKY, GREY]),
@@ -72,11 +73,17 @@ class Chart(Figure):
 
 @contextmanager
 def chart(
-    rows: int = 1, columns: int = 1, *, width: float = 4.6, height: float = 3.1, **subplots: Any
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    width: float = 4.6,
+    height: float = 3.1,
+    layout: Any = "constrained",
+    **subplots: Any,
 ) -> Iterator[tuple[Chart, Any]]:
     """Yield a figure and its axes, as `pyplot.subplots` does. Draw inside the block. Sizes are in inches."""
     with _styled():
-        figure = Chart(figsize=(width, height), layout="constrained")
+        figure = Chart(figsize=(width, height), layout=layout)
         yield figure, figure.subplots(rows, columns, **subplots)
 
 

@@ -28,9 +28,9 @@ def comparison_page(result: Comparison, experiment: Experiment) -> Page:
         cards.append(("Cost in percent", percent[0], " to ".join(percent[1:])))
     lead: list[Block] = [
         parts.quoted(result.policy, "The sentence"),
-        parts.earnings(own, "customers who took no part in finding it"),
-        f"A black box is a model that cannot say in a sentence why it targets someone. {result.verdict}",
-        Cards(cards, parts.RANGES),
+        f"{result.verdict} {result.retention}",
+        Cards(cards, f"A black box is a model that cannot say why it targets someone. {parts.RANGES}"),
+        parts.earnings(own, "customers who took no part in finding it").replace("It", "The sentence", 1),
     ]
     sections = [
         Section("Lost profit against a fine", compliance_blocks(result.compliance)),
@@ -55,7 +55,7 @@ def _models(result: Comparison) -> Section:
     colours = {result.title(result.models[SENTENCE]): BLUE, result.title(best): ORANGE}
     blocks: list[Block] = [
         f"Every model is judged on the same {best.holdout.rows:,} held-out customers. The best black box was "
-        f"chosen beforehand, on other customers. {result.retention}",
+        "chosen beforehand, on other customers.",
         replace(model_table(result), caption=INTERVALS),
         Picture(
             "Each model against the sentence",

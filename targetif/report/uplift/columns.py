@@ -118,26 +118,36 @@ def dependence_chart(dependence: Dependence, unit: str) -> Chart:
     return figure
 
 
-def _name_places(axes: Any, labels: Sequence[str], shown: Any, room: int) -> None:
+def _name_places(axes: Any, labels: Sequence[str], shown: Any, room: int) -> int:
+    """Label the ticks, and return the longest label's length if they had to be slanted."""
     places = np.flatnonzero(shown)
     names = [label(labels[place], 16, 1) for place in places.tolist()]
-    crowded = max(map(len, names), default=0) * len(labels) > room
+    longest = max(map(len, names), default=0)
+    crowded = longest * len(labels) > room
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(places, names, fontsize=8, **slant)
+    return longest * crowded
 
 
 def distribution_chart(experiment: Experiment, names: Sequence[str]) -> Chart:
     lines = ceil(len(names) / 2)
-    with chart(lines, 2, height=1.75 * lines, squeeze=False) as (figure, panels):
+    with chart(lines, 2, layout=None, squeeze=False) as (figure, panels):
         for axes in panels.flat[len(names) :]:
             axes.remove()
-        for axes, name in zip(panels.flat, names, strict=False):
+        slanted = [
             _draw_distribution(axes, experiment.table.column(name))
+            for axes, name in zip(panels.flat, names, strict=False)
+        ]
+    # In inches. A page may hold fifty of these, and an automatic layout takes longer than the drawing.
+    above, panel, below = 0.4, 1.0, 0.28 + 0.05 * max(slanted)
+    figure.set_figheight(height := lines * (above + panel + below))
+    figure.subplots_adjust(0.14, below / height, 0.97, 1 - above / height, 0.4, (above + below) / panel)
     return figure
 
 
-def _draw_distribution(axes: Any, column: Column) -> None:
-    known, title = known_values(column), label(column.name, 22, 1)
+def _draw_distribution(axes: Any, column: Column) -> int:
+    """Returns what `_name_places` does."""
+    known, title, slanted = known_values(column), label(column.name, 22, 1), 0
     if column.kind is Kind.NUMBER and len(known) > 4 * FEWEST_SHOWN and len(np.unique(known)) > 12:
         # The range leaves out the extremes, which are single customers' values.
         tail = max(0.005, FEWEST_SHOWN / len(known))
@@ -153,8 +163,9 @@ def _draw_distribution(axes: Any, column: Column) -> None:
         counts = grid.totals(np.ones(len(column)))
         shown = counts >= FEWEST_SHOWN
         axes.bar(np.flatnonzero(shown), counts[shown] / len(column), color=BLUE)
-        _name_places(axes, grid.labels, shown, 23)
+        slanted = _name_places(axes, grid.labels, shown, 23)
     axes.set_title(title, fontsize=9)
     axes.tick_params(labelsize=8)
     axes.yaxis.set_major_locator(MaxNLocator(3))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.3g}%"))
+    return slanted

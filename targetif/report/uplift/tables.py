@@ -67,7 +67,7 @@ def group_table(result: UpliftResult, fewest: int = 1) -> Table:
     caption = (
         f"Persuadables have a predicted uplift above {result.threshold:g}, and sleeping dogs below "
         f"-{result.threshold:g}. The groups describe average effects: no experiment shows one person's type."
-    )
+    ) + " Not every persuadable need repay the cost." * result.experiment.payoff.is_profit
     return _groups("Group", result.groups, fewest, caption)
 
 
