@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import cache, partial
@@ -61,7 +62,8 @@ class Batches:
     def select(self, columns: Iterable[str]) -> Batches:
         """Only these columns, in the file's order. What has been settled about any column is shared."""
         names, chosen = self.names, copy(self)
-        wanted = {find_column(name, names) for name in columns}
+        uses = Counter(names)
+        wanted = {name if uses[name] == 1 else find_column(name, names) for name in columns}
         chosen._places = [place for place in self._places if self._all_names[place] in wanted]
         return chosen
 
@@ -163,7 +165,7 @@ def open_batches(
 ) -> Batches:
     """A table file or a folder of Parquet, with the options of `read_table`. `batch_rows` caps a batch."""
     with stage(f"Opening {Path(path).name}"):
-        found = open_sheet(Path(path), encoding, delimiter, sheet)
+        found = open_sheet(Path(path), encoding, delimiter, sheet, decimal)
 
         @cache
         def sample() -> set[str]:

@@ -51,7 +51,7 @@ class DelimitedSheet(TextSheet):
         self._dialect, self.line_end = heading.dialect, heading.line_end
         self.delimiter = heading.dialect.delimiter.replace(NO_DELIMITER, ",")
         self._start = len(text[: heading.end].encode()) + len(_MARK) * head.startswith(_MARK)
-        self._lines_a_byte = _line_ends(head) / len(head) / (2 if "16" in self.encoding else 1)
+        self._lines_a_byte = _line_ends(text.encode()) / len(text.encode(self.encoding, "replace"))
 
     @cached_property
     def estimated_rows(self) -> int:
@@ -137,8 +137,10 @@ class DelimitedSheet(TextSheet):
     def _parse_regular(self, data: bytes, places: Sequence[int]) -> list[pa.ChunkedArray]:
         """Arrow's threaded reader, for rows with one cell a column."""
         names = [str(place) for place in range(len(self.header))]
+        # Arrow's threads may outlive the call, and would abort an exiting Python by freeing its memory.
+        (copy := pa.BufferOutputStream()).write(data)
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
+            pa.BufferReader(copy.getvalue()),
             pyarrow.csv.ReadOptions(column_names=names, block_size=max(_ARROW_BYTES, len(names) << 12)),
             pyarrow.csv.ParseOptions(
                 delimiter=self._dialect.delimiter,

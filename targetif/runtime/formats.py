@@ -16,7 +16,9 @@ def is_parquet(file: InputFile) -> bool:
     return file.path.suffix.lower() in PARQUET_SUFFIXES or file.start().startswith(_PARQUET)
 
 
-def open_sheet(path: Path, encoding: str | None, delimiter: str | None, sheet: str | None) -> Sheet:
+def open_sheet(
+    path: Path, encoding: str | None, delimiter: str | None, sheet: str | None, decimal: str | None
+) -> Sheet:
     delimiter = _DELIMITER_NAMES.get(delimiter or "", delimiter)
     if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0'):
         raise UsageError(f"--delimiter must be one character, or the word tab or space, not {delimiter!r}.")
@@ -32,7 +34,7 @@ def open_sheet(path: Path, encoding: str | None, delimiter: str | None, sheet: s
     if file.start().startswith((ZIP, _OLD_EXCEL)):
         from targetif.runtime.workbook import WorkbookSheet
 
-        return WorkbookSheet(file, sheet)
+        return WorkbookSheet(file, sheet, "," if decimal == "comma" else ".")
     from targetif.runtime.delimited import DelimitedSheet
 
     return DelimitedSheet(file, encoding, delimiter)

@@ -1,4 +1,4 @@
-"""Numbers and dates as people and spreadsheets write them. Each function takes one folded cell."""
+"""Numbers and dates as people and spreadsheets write them. Readers take one folded cell."""
 
 import re
 from datetime import date
@@ -8,8 +8,8 @@ from targetif.compiler import cells
 
 # A formula that failed left no value.
 BLANKS = frozenset(cells.BLANKS) | {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-ANSWERS = dict.fromkeys([*cells.YES, "wahr", "vrai", "verdadero"], True)
-ANSWERS |= dict.fromkeys([*cells.NO, "falsch", "faux", "falso"], False)
+ANSWERS = dict.fromkeys([*cells.YES, "wahr", "vrai", "verdadero", "ja", "oui", "sí"], True)
+ANSWERS |= dict.fromkeys([*cells.NO, "falsch", "faux", "falso", "nein", "non"], False)
 
 _UNIT = r"(?:[a-z]{0,2}\$|[€£¥₹₩₽₺₪฿]|usd|eur|gbp|chf|jpy|cad|aud|inr|kr\.?|zł)"
 _GAPS = " \xa0\u202f\u2009'’"
@@ -69,12 +69,13 @@ def is_label(text: str) -> bool:
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
-_TIME = r"(?:(?:t|,? +)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?"
+_TIME = r"(?:t|,? +)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)?"
+_DAY_AND_TIME = re.compile(rf"([^:]{{4,40}}?\d){_TIME} *".encode(), re.IGNORECASE)
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _DATES = [
-    re.compile(pattern + _TIME)
+    re.compile(f"{pattern}(?:{_TIME})?")
     for pattern in (
         r"(?P<year>\d{4})([-/.])(?P<month>\d{1,2}|[a-z]{3})\2(?P<day>\d{1,2})",
         r"(?P<first>\d{1,2})(?P<gap>[-/.])(?P<second>\d{1,2})(?P=gap)" + _YEAR,
@@ -84,6 +85,12 @@ _DATES = [
 ]
 # The rule of POSIX and of Python's strptime: 69 is 1969 and 68 is 2068.
 _FIRST_SHORT_YEAR = 69
+
+
+def day_size(cell: bytes) -> int:
+    """The bytes of a cell, as it is written, that come before any time of day."""
+    found = _DAY_AND_TIME.fullmatch(cell)
+    return found.end(1) if found else len(cell)
 
 
 @lru_cache(maxsize=1 << 16)

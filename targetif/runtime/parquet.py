@@ -29,7 +29,7 @@ _Key: TypeAlias = tuple[str, int]
 BLOCK_BYTES = 48 << 20
 _MOST_BLOCK_ROWS = 1 << 20
 _BUFFER_BYTES = 1 << 18
-# A column that is stored in fewer bytes a row repeats its values, and is best kept as a dictionary.
+# Codes into a dictionary take fewer bytes than this, and values do not.
 _CODED_BYTES = 3
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -43,19 +43,14 @@ class ParquetPart:
         with self.opened() as parquet:
             self.schema, about = parquet.schema_arrow, parquet.metadata
             self.rows: int = about.num_rows
-            first = about.row_group(0) if about.num_row_groups else None
-            chunks = [first.column(at) for at in range(about.num_columns)] if first else []
+            # The largest row group stands for the file.
+            groups = map(about.row_group, range(about.num_row_groups))
+            group = max(groups, key=lambda it: it.total_byte_size, default=None)
+            chunks = [group.column(at) for at in range(about.num_columns)] if group else []
             # Bytes a row before compression, by the path of each leaf.
-            self.widths = {
-                it.path_in_schema: it.total_uncompressed_size / (first.num_rows or 1)
-                for it in chunks
-                if first
-            }
-            self.coded = {
-                it.path_in_schema
-                for it in chunks
-                if it.has_dictionary_page and it.total_uncompressed_size < _CODED_BYTES * it.num_values
-            }
+            rows = group.num_rows or 1 if group else 1
+            self.widths = {it.path_in_schema: it.total_uncompressed_size / rows for it in chunks}
+            self.coded = {it.path_in_schema for it in chunks if _repeats(it)}
         self.places = {key: place for place, key in enumerate(_keys(self.schema.names))}
         named = {(fold(name), 0): (name, value) for name, value in (partition or {}).items()}
         self.partition = {key: pair for key, pair in named.items() if key not in self.places}
@@ -71,6 +66,16 @@ class ParquetPart:
                 buffer_size=_BUFFER_BYTES,
                 coerce_int96_timestamp_unit="us",
             )
+
+
+def _repeats(chunk: pq.ColumnChunkMetaData) -> bool:
+    """Is the column best kept as a dictionary? Written out, long repeated text would fill the memory."""
+    if not chunk.has_dictionary_page:
+        return False
+    size = chunk.total_uncompressed_size
+    if chunk.physical_type == "BYTE_ARRAY":
+        size = chunk.total_compressed_size - (chunk.data_page_offset - chunk.dictionary_page_offset)
+    return bool(size < _CODED_BYTES * chunk.num_values)
 
 
 def _keys(names: Sequence[str]) -> Iterator[_Key]:
@@ -92,13 +97,10 @@ class ParquetSheet(Sheet):
         fields = [_common_field(key, parts) for key in self._keys]
         # Other writers' notes describe the old columns: Spark would go by its own, and miss an added one.
         about = parts[0].schema.metadata or {}
-        self._schema = pa.schema(fields, {b"pandas": about[b"pandas"]} if b"pandas" in about else None)
+        alike = b"pandas" in about and all(part.schema.equals(parts[0].schema) for part in parts)
+        self._schema = pa.schema(fields, {b"pandas": about[b"pandas"]} if alike else None)
         self._largest = max(parts, key=lambda part: part.rows)
-        self.coded = {
-            field.name
-            for key, field in zip(self._keys, fields, strict=True)
-            if field.name in self._largest.coded or key not in stored
-        }
+        self.coded = self._largest.coded | {field.name for field in fields[len(stored) :]}
         lacking = {
             f"`{field.name}`": None
             for key, field in zip(self._keys, fields, strict=True)
@@ -168,12 +170,10 @@ class ParquetSheet(Sheet):
                         else:
                             cells = _repeated(part.partition.get(key, ("", None))[1], batch.num_rows)
                         columns.append(_widened(cells, field, part.path))
-                    if batch.num_rows:
-                        yield (
-                            pa.Table.from_arrays(columns, schema=schema)
-                            if columns
-                            else pa.Table.from_batches([batch])
-                        )
+                    if batch.num_rows and columns:
+                        yield pa.Table.from_arrays(columns, schema=schema)
+                    elif batch.num_rows:
+                        yield pa.Table.from_batches([batch])  # It has no columns, but it counts the rows.
 
 
 def _joined(blocks: list[pa.Table]) -> pa.Table:

@@ -143,9 +143,10 @@ class Survey:
     def _convention(self) -> str | None:
         if len(self._fits) == 1 or self._dispute is None:
             return next(iter(self._fits))
-        if self._kind is Kind.NUMBER and self._habits.usual_decimal == "point" and "." in self._dispute.text:
-            return "point"
-        return self._habits.shown(self._kind)
+        shown = self._habits.shown(self._kind)
+        # Where points are usual, a cell such as "1,2" may be a list. It casts doubt on 1.234, and no more.
+        doubted = shown == "comma" and self._habits.usual_decimal == "point" and "." in self._dispute.text
+        return None if doubted else shown
 
     def read(self, written: Written, *, guessing: bool) -> Column | Cell | None:
         """Some of the surveyed rows as this kind, or a cell against it, or `None` for a guess given up."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -48,7 +49,8 @@ class Table:
         self.notes = tuple(notes)
         self.first_row = first_row
         self._rows = rows
-        self._places: dict[str, int] = {}
+        uses = Counter(self.names)
+        self._places = {name: place for place, name in enumerate(self.names) if uses[name] == 1}
         # No cache refers to the table, so that a batch is freed as soon as it is dropped.
         kept = _FEW_COLUMNS if repeatable and rows * len(named) > MOST_KEPT_CELLS else None
         read = lru_cache(kept)(lambda place, kind, codes: named[place][1](kind, codes))

@@ -29,7 +29,12 @@ def reading(path: PathLike) -> Iterator[Path]:
     except IsADirectoryError:
         raise FileError(f"{path} is a folder. Name a file.") from None
     except OSError as error:
-        raise FileError(f"Cannot read {path}: {error.strerror or error}.") from None
+        raise FileError(f"Cannot read {path}: {_reason(error)}.") from None
+
+
+def _reason(error: OSError) -> str:
+    """Arrow wraps the system's words in its own."""
+    return os.strerror(error.errno) if error.errno else str(error)
 
 
 @contextmanager
@@ -114,7 +119,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     except FileNotFoundError:
         raise FileError(f"Cannot write {path}: there is no folder {Path(path).parent}.") from None
     except OSError as error:
-        raise FileError(f"Cannot write {path}: {error.strerror or error}.") from None
+        raise FileError(f"Cannot write {path}: {_reason(error)}.") from None
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,7 @@ from targetif.runtime.threads import over_blocks, prefetched
 MOST_HELD_BYTES = 1 << 28
 
 _USUAL_CELL_BYTES = 16
+_CELLS_FETCHED, _GROUPS_KEPT = 1 << 23, 2
 _SPILLED = pa.schema([("", pa.string())])
 
 
@@ -31,12 +32,9 @@ def whole_sources(
 ) -> tuple[list[Source], int, bool]:
     """A source for each column, the number of rows, and whether the columns are fetched from disk."""
     if sheet.typed and _USUAL_CELL_BYTES * len(places) * sheet.estimated_rows > MOST_HELD_BYTES:
-
-        def fetch(place: int) -> pa.ChunkedArray:
-            return pa.concat_tables(sheet.blocks([place])).column(0)
-
-        named = zip(names, places, strict=True)
-        return [_fetching(name, partial(fetch, at), habits) for name, at in named], sheet.estimated_rows, True
+        fetch = _column_reader(sheet, places)
+        sources = [_fetching(name, partial(fetch, at), habits) for at, name in enumerate(names)]
+        return sources, sheet.estimated_rows, True
 
     held: list[pa.Table] = []
     spilled: _SpilledText | None = None
@@ -54,6 +52,17 @@ def whole_sources(
     cells = pa.concat_tables(held) if held else empty_table(sheet.schema).select(places)
     columns = zip(names, cells.columns, strict=True)
     return [lazily(partial(arrow_source, name, column, habits)) for name, column in columns], rows, False
+
+
+def _column_reader(sheet: Sheet, places: Sequence[int]) -> Callable[[int], pa.ChunkedArray]:
+    """Opening a wide file costs more than reading a short column, so those are read with their neighbours."""
+    size = max(1, _CELLS_FETCHED // sheet.estimated_rows)
+
+    @lru_cache(_GROUPS_KEPT if size > 1 else 0)
+    def group(number: int) -> pa.Table:
+        return pa.concat_tables(sheet.blocks(places[number * size :][:size]))
+
+    return lambda at: group(at // size).column(at % size)
 
 
 def _fetching(name: str, fetch: Callable[[], pa.ChunkedArray], habits: Habits) -> Source:

@@ -25,17 +25,20 @@ _EXCEL_DIGITS = 15
 
 
 class WorkbookSheet(TextSheet):
-    """A workbook types cells and not columns, so its columns are read like those of a CSV file."""
+    """A workbook types cells and not columns, so its columns are read like those of a CSV file.
 
-    def __init__(self, file: InputFile, sheet: str | None) -> None:
+    Its numbers are written with the decimal `mark` by which its text will be read.
+    """
+
+    def __init__(self, file: InputFile, sheet: str | None, mark: str) -> None:
         with file.unpacked() as stream:
-            rows = _read_rows(stream.read(), file.path, sheet)
-        top = [[_written(cell) for cell in row] for row in rows[:SAMPLE_ROWS]]
+            rows, self._others = _read_rows(stream.read(), file.path, sheet)
+        top = [[_written(cell, mark) for cell in row] for row in rows[:SAMPLE_ROWS]]
         place = header_position(top)
         super().__init__(top[place], top[:place])
         self._body = rows[place + 1 :]
         columns = [
-            empty_as_null(strings([_written(row[column]) for row in self._body]))
+            empty_as_null(strings([_written(row[column], mark) for row in self._body]))
             for column in range(len(self.header))
         ]
         self._cells = pa.Table.from_arrays(columns, self.header)
@@ -43,6 +46,11 @@ class WorkbookSheet(TextSheet):
     @property
     def estimated_rows(self) -> int:
         return len(self._body)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        others = (f'Left out the sheet "{name}", which holds only a column of text.' for name in self._others)
+        return (*others, *super().notes)
 
     def pieces(self) -> Iterator[Piece]:
         yield self._cells.select
@@ -55,7 +63,8 @@ class WorkbookSheet(TextSheet):
         return ([row[place] for place in self.kept] for row in islice(rows, self.has_units, None))
 
 
-def _read_rows(data: bytes, path: Path, sheet: str | None) -> list[list[Any]]:
+def _read_rows(data: bytes, path: Path, sheet: str | None) -> tuple[list[list[Any]], list[str]]:
+    """The rows of the sheet with the table, and the names of any sheets of remarks beside it."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -73,18 +82,25 @@ def _read_rows(data: bytes, path: Path, sheet: str | None) -> list[list[Any]]:
         }
     except CalamineError as error:
         raise FileError(f"{path} is not a workbook that can be read: {error}.") from None
-    if len(sheets) != 1:
+    remarks = [name for name, rows in sheets.items() if _holds_remarks(rows)]
+    if len(remarks) == len(sheets):
+        remarks = []
+    if len(sheets) - len(remarks) != 1:
         if not sheets and sheet is None:
             raise FileError(f"{path} is empty: it has no column names and no rows.")
         listed = ", ".join(f'"{name}"' for name in sheets or book.sheet_names)
         raise UsageError(f"{path} has the sheets {listed}. Name one that holds a table with --sheet.")
-    (rows,) = sheets.values()
-    return rows
+    return next(rows for name, rows in sheets.items() if name not in remarks), remarks
 
 
-def _written(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 10**_EXCEL_DIGITS:
-        return str(int(cell))
+def _holds_remarks(rows: list[list[Any]]) -> bool:
+    return len(rows) <= SAMPLE_ROWS and all(len(row) == 1 and isinstance(row[0], str) for row in rows)
+
+
+def _written(cell: object, mark: str) -> str:
+    if isinstance(cell, float):
+        whole = cell.is_integer() and abs(cell) < 10**_EXCEL_DIGITS
+        return str(int(cell)) if whole else str(cell).replace(".", mark)
     return str(cell).lower() if isinstance(cell, bool) else str(cell)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import cached_property, partial
@@ -14,9 +15,19 @@ import pyarrow.compute as pc
 
 from targetif.compiler.cells import fold
 from targetif.compiler.kinds import Kind
-from targetif.runtime.buffers import blanked, encoded, folded, level_texts, strings
+from targetif.runtime.buffers import (
+    blanked,
+    empty_as_null,
+    encoded,
+    folded,
+    from_letters,
+    letters_of,
+    level_texts,
+    strings,
+    values_of,
+)
 from targetif.runtime.column import EPOCH, Array, Column, look_up
-from targetif.runtime.notation import ANSWERS, BLANKS, read_date, read_number
+from targetif.runtime.notation import ANSWERS, BLANKS, day_size, read_date, read_number
 from targetif.runtime.numerals import Parsed, parse_numbers, parsed, shapes_of
 from targetif.runtime.sources import without_codes
 
@@ -31,7 +42,7 @@ CONVENTIONS: dict[Kind, dict[str, Callable[[str], Any]]] = {
 }
 
 _PROBED_ROWS = 20
-_ISO_DAY = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)?)?$"
+_ISO_DAY = re.compile(rb"(\d{4}-\d\d-\d\d)?")
 
 
 class Cell(NamedTuple):
@@ -105,41 +116,54 @@ class Written:
         return None
 
     def _parse(self, kind: Kind, convention: str) -> Parsed | Cell:
-        texts, codes = self._texts if kind is not Kind.FLAG else (None, None)
-        found: Parsed | int | None = None
-        if kind is Kind.NUMBER:
-            found = parse_numbers(texts, MARKS[convention])
-        elif kind is Kind.DATE:
-            found = _iso_days(texts)
-        if found is None:
-            found, codes = _by_level(self.used, kind, convention), self.used.values
+        found: Parsed | int
+        if kind is Kind.FLAG:
+            found, codes = _by_level(self.used.levels, kind, convention), self.used.values
+        else:
+            texts, codes = self._texts
+            found = (
+                parse_numbers(texts, MARKS[convention]) if kind is Kind.NUMBER else _days(texts, convention)
+            )
         if isinstance(found, int):
             return self.cell(found if codes is None else int(np.argmax(codes == found)))
-        if codes is None:
-            return found
-
-        def by_row(by_level: Array, blank: bool = False) -> Array:
-            return look_up(np.append(by_level, by_level.dtype.type(blank)), codes)
-
-        nulls = codes < 0 if found.nulls is None else by_row(found.nulls, blank=True)
-        units = tuple((unit, by_row(marked)) for unit, marked in found.units)
-        return found._replace(values=by_row(found.values), nulls=nulls if nulls.any() else None, units=units)
+        return found if codes is None else _by_row(found, codes)
 
 
-def _iso_days(texts: pa.Array) -> Parsed | None:
-    shapes = shapes_of(texts).dictionary
-    if pc.all(pc.match_substring_regex(shapes, _ISO_DAY + "|^$"), min_count=0).as_py():
+def _by_row(found: Parsed, codes: Array) -> Parsed:
+    def spread(by_level: Array, blank: bool = False) -> Array:
+        return look_up(np.append(by_level, by_level.dtype.type(blank)), codes)
+
+    nulls = codes < 0 if found.nulls is None else spread(found.nulls, blank=True)
+    units = tuple((unit, spread(marked)) for unit, marked in found.units)
+    return found._replace(values=spread(found.values), nulls=nulls if nulls.any() else None, units=units)
+
+
+def _days(texts: pa.Array, convention: str) -> Parsed | int:
+    """Without their times of day, even many cells are few distinct texts."""
+    coded = shapes_of(texts)
+    shapes = [shape.encode() for shape in coded.dictionary.to_pylist()]
+    sizes = list(map(day_size, shapes))
+    if sizes != list(map(len, shapes)):
+        offsets, letters = letters_of(texts)
+        kept = np.take(sizes, values_of(coded.indices))
+        runs = np.column_stack([kept, np.diff(offsets) - kept]).ravel()
+        days = letters[np.repeat(np.tile([True, False], len(kept)), runs)]
+        texts = empty_as_null(from_letters(np.append(0, np.cumsum(kept)), days))
+    if all(_ISO_DAY.fullmatch(shape, 0, size) for shape, size in zip(shapes, sizes, strict=True)):
         with suppress(pa.ArrowInvalid):
-            days = pc.binary_slice(texts.view(pa.large_binary()), 0, 10).view(pa.large_string())
-            found = parsed(days.cast(pa.date32()))
+            found = parsed(texts.cast(pa.date32()))
             if found.values.min(initial=0) > -EPOCH:  # Python has no year 0.
                 return found._replace(universal=True)
-    return None
+    text = encoded("", pa.chunked_array([texts]))
+    by_level = _by_level(text.levels, Kind.DATE, convention)
+    if isinstance(by_level, int):
+        return int(np.argmax(text.values == by_level))
+    return _by_row(by_level, text.values)
 
 
-def _by_level(text: Column, kind: Kind, convention: str) -> Parsed | int:
+def _by_level(levels: Sequence[str], kind: Kind, convention: str) -> Parsed | int:
     read, values = CONVENTIONS[kind][convention], []
-    for level, written in enumerate(map(fold, text.levels)):
+    for level, written in enumerate(map(fold, levels)):
         value = read(written)
         if value is None and written not in BLANKS:
             return level

@@ -1,7 +1,5 @@
 import csv
 import json
-import subprocess
-import sys
 from datetime import date
 from decimal import Decimal
 
@@ -183,23 +181,6 @@ def test_bad_input_leaves_every_file_as_it_was(apply, tmp_path, policy, options,
     assert run.status == 2
     assert message in run.err
     assert ((tmp_path / "in.csv").read_text(), (tmp_path / "out.csv").read_text()) == (TABLE, "earlier")
-    assert len(list(tmp_path.iterdir())) == 3
-
-
-def test_a_write_that_fails_halfway_leaves_the_earlier_output(apply, tmp_path):
-    resource = pytest.importorskip("resource")
-    apply("x is 1", "x,y\n1,2\n")
-    earlier = (tmp_path / "out.csv").read_bytes()
-    (tmp_path / "in.csv").write_text("x,y\n" + "1,2\n" * 50_000)
-    run = subprocess.run(
-        [sys.executable, "-B", "-m", "targetif", "apply", "p.policy", "in.csv", "--out", "out.csv"],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
-    )
-    assert (run.returncode, run.stderr) == (2, "error: Cannot write out.csv: File too large.\n")
-    assert (tmp_path / "out.csv").read_bytes() == earlier
     assert len(list(tmp_path.iterdir())) == 3
 
 

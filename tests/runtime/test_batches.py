@@ -57,6 +57,7 @@ LATE = {
     "label": ("12", "12", "012", "012", ","),
     "fraction": ("12", 12.0, "0.5", 0.5, ","),
     "number": ("", None, "7", 7, ","),
+    "name": ("", None, "Oslo", "Oslo", ","),
     "date": ("NA", None, "2024-01-31", date(2024, 1, 31), ","),
     "country": ("NA", "NA", "US", "US", ","),
     "yes": ("1", True, "no", False, ","),
@@ -264,6 +265,7 @@ def test_a_large_table_keeps_few_columns_and_gives_the_same_cells(tmp_path, monk
     small, rows = read_table(path), np.arange(0, 99, 2)
     cut(1000)
     monkeypatch.setattr(whole, "MOST_HELD_BYTES", 100)
+    monkeypatch.setattr(whole, "_CELLS_FETCHED", 300)
     monkeypatch.setattr(table, "MOST_KEPT_CELLS", 100)
     large = read_table(path)
     for ours, theirs in [(large, small), (large.without([7]).take(rows), small.without([7]).take(rows))]:

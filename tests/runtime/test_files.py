@@ -129,6 +129,7 @@ def test_other_encodings_are_named(saved):
         ([str(2**53 + 1), "NA"], [2**53 + 1, None]),
         ([str(2**64 - 1), "1"], [2**64 - 1, 1]),
         (["Yes", "no", "Y", "N", "TRUE", "f", "NA"], [True, False, True, False, True, False, None]),
+        (["Ja", "NEIN", "WAHR", "oui", "Sí"], [True, False, True, True, True]),
         (["31/01/2024", "01/02/2024"], [date(2024, 1, 31), date(2024, 2, 1)]),
         (["1/31/24 11:59 PM", "1/2/69"], [date(2024, 1, 31), date(1969, 1, 2)]),
         (["01.02.2024", "2024/2/1", "1 Feb 2024", "01-FEB-24", "February 1st, 2024"], [date(2024, 2, 1)] * 5),
@@ -179,6 +180,8 @@ def test_the_rest_of_the_file_settles_an_ambiguous_column(saved):
     assert (cells(table, "a"), cells(table, "c")) == ([1234], [date(2024, 2, 1)])
     assert column(saved, ["1,234"], ",") == [1234]
     assert column(saved, ["1.234"], ",") == [1.234]
+    with pytest.raises(DataError, match="can be read two ways"):
+        read_table(saved('a,b\n1.234,"0,5"\n')).column("a")
 
 
 def test_one_dirty_cell_among_numbers_is_pointed_out(saved):
@@ -269,6 +272,17 @@ def test_workbooks(tmp_path):
         assert {name: cells(table, name) for name in CELLS} == CELLS
     with pytest.raises(UsageError, match=r'"A", "B".*--sheet'):
         read_table(two)
+
+
+def test_a_workbook_with_remarks_and_with_numbers_stored_as_text(tmp_path):
+    with Workbook(tmp_path / "t.xlsx") as book:
+        book.add_worksheet("Read me").write_column(0, 0, ["Exported on Monday", "Ask marketing"])
+        sheet = book.add_worksheet()
+        for number, row in enumerate([["typed", "mixed"], [1.234, "1.200,5"], [2.5, 0.25]]):
+            sheet.write_row(number, 0, row)
+    table = read_table(tmp_path / "t.xlsx", decimal="comma")
+    assert (cells(table, "typed"), cells(table, "mixed")) == ([1.234, 2.5], [1200.5, 0.25])
+    assert table.notes == ('Left out the sheet "Read me", which holds only a column of text.',)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,14 @@ from targetif.errors import FileError, UsageError
 from targetif.runtime.text import read_text, refuse_overwrite, replacing, write_text
 
 
+@pytest.fixture(params=["nameless", "named"])
+def either_scratch(request, monkeypatch):
+    """Only Linux has files without names."""
+    if request.param == "named":
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+
+
+@pytest.mark.usefixtures("either_scratch")
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(28, "No space left on device")])
 def test_a_run_that_dies_halfway_leaves_the_earlier_file_and_no_other(tmp_path, fault):
     write_text(tmp_path / "out.csv", "earlier")
@@ -15,6 +23,7 @@ def test_a_run_that_dies_halfway_leaves_the_earlier_file_and_no_other(tmp_path, 
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out.csv", "earlier")]
 
 
+@pytest.mark.usefixtures("either_scratch")
 def test_a_private_file_stays_private_and_a_link_stays_a_link(tmp_path):
     real, link = tmp_path / "real", tmp_path / "link"
     real.touch(0o600)
