@@ -147,12 +147,15 @@ def differences(
         for columns in (doubtful[start : start + step] for start in range(0, len(doubtful), step)):
             lookups = [(index, scores) for index in columns for scores in tests[index].strongest]
             p_values = add_up(partial(_clustered, lookups)).p_values().reshape(len(columns), -1)
-            for index, found in zip(columns, p_values, strict=True):
-                tests[index].weaken(found)
-    return [
-        Difference(name, it.p_value, it.p_value < bar, binning.describe(index, *it.clearest), *it.rates)
-        for index, (name, it) in enumerate(zip(binning.names, tests, strict=True))
-    ]
+            for index, weaker in zip(columns, p_values, strict=True):
+                tests[index].weaken(weaker)
+    found = []
+    for index, (name, it) in enumerate(zip(binning.names, tests, strict=True)):
+        # A sample that holds only a column's blanks has no words for its other bins.
+        unseen = everywhere is not None and not binning.codes[:, index].any()
+        rows = f"{name} is not blank" if unseen else binning.describe(index, *it.clearest)
+        found.append(Difference(name, it.p_value, it.p_value < bar, rows, *it.rates))
+    return found
 
 
 def _bin_moments(codes: Codes, assignment: Assignment) -> Floats:

@@ -239,3 +239,27 @@ def test_calibration(shape):
     found = coverage(300, share=0.7, **shape)
     print(f"\nin parts, {shape}: coverage {found.round(3)}")
     assert found.min() >= 0.92
+
+
+@pytest.mark.parametrize("cell", [7.5, "gold"])
+def test_what_the_sample_misses_altogether_still_counts(cell):
+    table = simulate("revenue", ROWS).table
+    unsampled = np.setdiff1d(np.arange(ROWS), in_parts(table, sample_rows=300, **ONE).sample.keys)[:40]
+    table["y"] = np.isin(np.arange(ROWS), unsampled[:20]) * 50.0
+    table["tier"] = np.where(np.isin(np.arange(ROWS), unsampled), cell, None)
+    policy = parse("Target a customer if tier is not missing.")
+    options = ONE | {"protected": "tier"}
+    expected = evaluate(policy, Experiment(table, **options), scores="ipw")
+    found = evaluate(policy, in_parts(table, sample_rows=300, **options))
+    assert found.gain_over_nobody.estimate == pytest.approx(expected.gain_over_nobody.estimate)
+    assert found.protected == expected.protected
+
+
+def test_a_few_large_clusters_are_sampled_by_row():
+    table = simulate("continuous", ROWS).table | {"store": np.arange(ROWS) * 8 // ROWS}
+    table["w"] = table["store"] % 2
+    for seed in range(5):
+        experiment = in_parts(table, sample_rows=500, cluster="store", seed=seed, **ONE)
+        assert len(np.unique(experiment.sample.clusters)) == 8
+        found = evaluate(TARGET, experiment, seed=seed).gain_over_nobody
+        assert found.low < 0 < found.high
