@@ -46,6 +46,8 @@ def public_data():
 def cupy():
     """CuPy, where it has a GPU."""
     module = pytest.importorskip("cupy", reason="CuPy is not installed, so nothing runs on a GPU")
-    if not module.cuda.is_available():
+    try:
+        module.cuda.runtime.getDeviceCount()
+    except RuntimeError:
         pytest.skip("there is no GPU")
     return module

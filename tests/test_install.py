@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from targetif.extras import missing_extra
-from tests.conftest import ROOT
+from tests.conftest import PUBLIC_DATA, ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 PYTHONS = [it.split()[-1] for it in PROJECT["classifiers"] if it.startswith("Programming Language")]
@@ -77,19 +77,10 @@ class Environment:
         """Run part of the tests on the installed package, away from the source."""
         for name in ("tests", "docs", "examples"):
             shutil.copytree(ROOT / name, self.folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-        shutil.copy(ROOT / "pyproject.toml", self.folder)
-        run(
-            self.python,
-            "-m",
-            "pytest",
-            "-q",
-            "--tb=short",
-            "-k",
-            BRISK,
-            *SUITE,
-            folder=self.folder,
-            OMP_NUM_THREADS="1",
-        )
+        for name in ("pyproject.toml", ".pre-commit-hooks.yaml"):
+            shutil.copy(ROOT / name, self.folder)
+        command = [self.python, "-m", "pytest", "-q", "--tb=line", "-rfE", "--disable-warnings", "-k", BRISK]
+        run(*command, *SUITE, folder=self.folder, TARGETIF_DATA=str(PUBLIC_DATA), OMP_NUM_THREADS="1")
 
 
 @pytest.fixture(scope="module")
