@@ -77,10 +77,14 @@ class Batches:
 
     def gather(self, choose: Callable[[Table, int], Array]) -> Table:
         """As one table, the rows that `choose(batch, first_row)` marks. Columns are read as in batches."""
-        chosen = [
-            cells.filter(bools(np.asarray(choose(self._table(cells, first_row), first_row), bool)))
-            for first_row, cells in self._blocks(self._places)
-        ]
+        chosen = []
+        for first_row, cells in self._blocks(self._places):
+            rows = cells.filter(bools(np.asarray(choose(self._table(cells, first_row), first_row), bool)))
+            # A dictionary would keep the values of the rows that were not chosen.
+            for at, field in enumerate(rows.schema):
+                if pa.types.is_dictionary(field.type):
+                    rows = rows.set_column(at, field.name, rows.column(at).cast(field.type.value_type))
+            chosen.append(rows)
         return self._table(pa.concat_tables(chosen), 0, self.notes)
 
     def read(self, now: Iterable[str] | None = None) -> Table:

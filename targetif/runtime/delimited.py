@@ -55,7 +55,7 @@ class DelimitedSheet(TextSheet):
 
     @cached_property
     def estimated_rows(self) -> int:
-        return max(0, round(self._file.estimated_size() * self._lines_a_byte) - 1)
+        return max(0, round(self._file.estimated_size * self._lines_a_byte) - 1)
 
     def _utf8(self, start: int, size: int) -> Iterator[bytes]:
         """The text from its byte `start` on, in blocks of about `size`."""

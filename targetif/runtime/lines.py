@@ -60,9 +60,12 @@ def _is_bytes(kind: pa.DataType) -> bool:
 
 
 def _written(cell: object) -> str | None:
-    """Cell by cell, so that how bytes are written does not depend on their neighbours."""
+    """Bytes are written as the text that they spell, if any, whatever their neighbours hold."""
     if isinstance(cell, bytes):
-        return cell.decode(errors="backslashreplace")
+        with suppress(UnicodeDecodeError):
+            if cell.decode().isprintable():
+                return cell.decode()
+        return f"0x{cell.hex()}"
     return None if cell is None else str(cell)
 
 

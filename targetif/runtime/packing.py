@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ PACKED_SUFFIXES = (".gz", ".xz", ".zip", *_CODECS_BY_SUFFIX)
 
 _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
 _DAMAGE = (pa.ArrowException, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError)
-_MEASURED_BYTES = 16 << 20
+_MEASURED_BYTES = 32 << 20
 
 
 class InputFile:
@@ -71,6 +72,9 @@ class InputFile:
 
     @contextmanager
     def unpacked(self) -> Iterator[Any]:
+        if (short := self._measured[1]) is not None:
+            yield io.BytesIO(short)
+            return
         with self.stored() as stream, self._unpacking(stream) as content:
             yield content
 
@@ -79,14 +83,22 @@ class InputFile:
         with self.unpacked() as content:
             return bytes(content.read(8))
 
+    @property
     def estimated_size(self) -> int:
         """The bytes of content, judging a long compressed file by its beginning."""
+        return self._measured[0]
+
+    @cached_property
+    def _measured(self) -> tuple[int, bytes | None]:
+        """The size, and the content of a short compressed file, which then need not be unpacked again."""
         size = self._copy.size if self._copy else self._version[0]
         with self.stored() as stream, self._unpacking(stream) as content:
             if content is stream:
-                return size
-            measured = len(content.read(_MEASURED_BYTES))
-            return measured if measured < _MEASURED_BYTES else int(measured * size / stream.tell())
+                return size, None
+            head = content.read(_MEASURED_BYTES)
+            if len(head) < _MEASURED_BYTES:
+                return len(head), head
+            return len(head) * size // stream.tell(), None
 
     def _unpacking(self, stream: io.BufferedReader) -> Any:
         start = stream.peek(8)

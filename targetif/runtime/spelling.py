@@ -135,7 +135,8 @@ class Survey:
                 self._filled = True
                 fit.add(found, written)
                 readings.append(found.values)
-        if len(readings) == 2 and self._dispute is None and (differ := readings[0] != readings[1]).any():
+        may_differ = self._dispute is None and len(readings) == 2 and readings[0] is not readings[1]
+        if may_differ and (differ := readings[0] != readings[1]).any():
             self._dispute = written.cell(int(differ.argmax()))
         return self
 

@@ -102,9 +102,8 @@ class Written:
         if (kind, convention) not in self._parsed:
             known = (it for (same, _), it in self._parsed.items() if same is kind and isinstance(it, Parsed))
             found = next((it for it in known if it.universal), None)
-            self._parsed[kind, convention] = (
-                found or self._probe(kind, convention) or self._parse(kind, convention)
-            )
+            fault = None if found else self._probe(kind, convention)
+            self._parsed[kind, convention] = found or fault or self._parse(kind, convention)
         return self._parsed[kind, convention]
 
     def _probe(self, kind: Kind, convention: str) -> Cell | None:
@@ -121,9 +120,7 @@ class Written:
             found, codes = _by_level(self.used.levels, kind, convention), self.used.values
         else:
             texts, codes = self._texts
-            found = (
-                parse_numbers(texts, MARKS[convention]) if kind is Kind.NUMBER else _days(texts, convention)
-            )
+            found = _days(texts, convention) if kind is Kind.DATE else parse_numbers(texts, MARKS[convention])
         if isinstance(found, int):
             return self.cell(found if codes is None else int(np.argmax(codes == found)))
         return found if codes is None else _by_row(found, codes)

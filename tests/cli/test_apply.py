@@ -90,6 +90,7 @@ def test_parquet_keeps_its_types(apply, tmp_path):
             "price": [Decimal("1.50"), None],
             "tags": [["a"], None],
             "tier": pa.array(["gold", "a,b"]).dictionary_encode(),
+            "key": [b"text", b"\0\xff"],
             "at": pd.to_datetime(["2024-01-31 23:00", None]).tz_localize("America/Chicago"),
         }
     )
@@ -100,7 +101,8 @@ def test_parquet_keeps_its_types(apply, tmp_path):
         tmp_path / "in.parquet"
     )
     first, second = records((tmp_path / "o.csv").read_text())[1:]
-    assert (first[:4], second) == (["0.1", "1.50", "['a']", "gold"], ["", "", "", "a,b", "", "false"])
+    assert first[:5] == ["0.1", "1.50", "['a']", "gold", "text"]
+    assert second == ["", "", "", "a,b", "0x00ff", "", "false"]
     assert read_table(tmp_path / "o.xlsx").column("x").cell(0) == 0.1
 
 

@@ -280,3 +280,15 @@ def test_a_large_table_keeps_few_columns_and_gives_the_same_cells(tmp_path, monk
 def test_columns_not_wanted_now_are_read_when_used(tmp_path):
     found = open_batches(saved(tmp_path, ["a", "b"])).read(now=["n"])
     assert (found.names, cells(found.column("x"))) == (("n", "x"), ["a", "b"])
+
+
+def test_rows_gathered_from_parquet_hold_only_their_own_text(tmp_path, cut):
+    names = [f"customer {number // 50:0200}" for number in range(20_000)]
+    pq.write_table(pa.table({"x": names}), tmp_path / "t.parquet", row_group_size=2000)
+    cut(20_000)
+    before = pa.total_allocated_bytes()
+    some = open_batches(tmp_path / "t.parquet").gather(
+        lambda batch, first_row: (first_row + np.arange(len(batch))) % 2000 == 0
+    )
+    assert pa.total_allocated_bytes() - before < 20_000
+    assert cells(some.column("x")) == names[::2000]
