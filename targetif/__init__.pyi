@@ -3,11 +3,11 @@ from .analysis.files import lint_files as lint_files
 from .analysis.files import run_example_files as run_example_files
 from .blackbox.comparison import compare as compare
 from .dispatch import Experiment as Experiment
+from .dispatch import evaluate as evaluate
 from .dispatch import find_policy as find_policy
 from .dispatch import spark_column as spark_column
 from .errors import TargetifError as TargetifError
 from .experiment import check as check
-from .experiment import evaluate as evaluate
 from .experiment.datasets import fetch_hillstrom as fetch_hillstrom
 from .grammar.layout import format_text as format_text
 from .grammar.source import ParseError as ParseError

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from targetif import experiment as in_memory
 from targetif.errors import UsageError
+from targetif.experiment.scores import Method
 
 if TYPE_CHECKING:
     from pyspark.sql import Column, DataFrame
@@ -33,6 +34,17 @@ class Experiment(in_memory.Experiment):
             from targetif.spark.experiment import SparkExperiment
 
             return SparkExperiment(table, *others, **options)
+
+
+@wraps(in_memory.evaluate, assigned=("__doc__",))
+def evaluate(
+    policy: "Policy", experiment: Any, *, scores: Method = "auto", seed: int = 0, **options: Any
+) -> in_memory.Evaluation:
+    if options and _is_spark(experiment):
+        from targetif.spark.experiment import SparkExperiment
+
+        experiment, options = SparkExperiment(experiment, seed=seed, **options), {}
+    return in_memory.evaluate(policy, experiment, scores=scores, seed=seed, **options)
 
 
 def find_policy(

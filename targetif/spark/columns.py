@@ -55,7 +55,7 @@ def decision_column(policy: Policy, frame: DataFrame, as_of: date | str | None) 
     return decision.alias("decision")
 
 
-def named(name: str) -> Column:
+def _named(name: str) -> Column:
     """The column of exactly this name, whatever dots or backticks it holds."""
     return F.col("`" + name.replace("`", "``") + "`")
 
@@ -77,7 +77,7 @@ def _stored(read: Read, frame: DataFrame) -> Stored:
     stored = declared(name, word)
     if word == "text" and read.kind is None and not frame.isStreaming:
         # "NA" is a blank among numbers and a country among words, and only the cells tell which they are.
-        cells = frame.select(named(name).cast("string").alias("cells"))
+        cells = frame.select(_named(name).cast("string").alias("cells"))
         probe = cells.where(~_is_blank(F.col("cells"), read)).limit(_PROBED_ROWS).toArrow()
         if probe.num_rows:
             stored = replace(stored, kind=as_table(probe).column("cells").kind)
@@ -94,7 +94,7 @@ def _is_blank(cell: Column, read: Read) -> Column:
 
 def _misfits(read: Read, stored: Stored) -> Iterator[tuple[Column, Column]]:
     """The cells that SQL would pass over in silence, and what to say of one."""
-    cell = named(stored.name)
+    cell = _named(stored.name)
     if stored.storage == "text" and read.kind in READABLE_TEXT:
         readable = _folded(cell).rlike(f"^(?:{READABLE_TEXT[read.kind].pattern})$")
         if read.kind is Kind.DATE:

@@ -26,13 +26,11 @@ from targetif.search.optimizer.native import LANES
 from targetif.search.optimizer.problem import Limit
 from targetif.search.optimizer.scan import sift_list
 from targetif.search.optimizer.sentence import Plan
-from targetif.spark.jobs import SharedJobs
+from targetif.spark.jobs import ROWS_A_CORE, SharedJobs
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
-ROWS_A_CORE = 2_000_000
-"""Work is estimated as if a core had this many rows, so that no choice depends on the cluster's size."""
 _SUMS_A_JOB = 1 << 22
 
 
@@ -85,7 +83,7 @@ Spread: TypeAlias = Callable[["_BlockEngine"], Any]
 
 def spread(read: Callable[..., Floats], *names: str) -> Spread:
     """`read` turns the named arrays of a block into (rows, arms) gains or loads."""
-    return lambda engine: read(*(engine.block.arrays[name] for name in names))
+    return lambda engine: read(*(engine.arrays[name] for name in names))
 
 
 class _Choice(NamedTuple):
@@ -102,15 +100,16 @@ class _BlockEngine(CpuEngine):
     """Rows are not merged, so that no figure depends on which of them share a block."""
 
     def __init__(self, block: Block, choice: _Choice) -> None:
-        self.block, self.threads, self._choice = block, 1, choice
+        self.arrays, self.threads = block.arrays, 1
+        self._bits, self._rows, self._choice = block.bits, block.rows, choice
 
     @cached_property
     def columns(self) -> Words:
-        return self.block.bits[self._choice.clauses]
+        return self._bits[self._choice.clauses]
 
     @cached_property
     def layout(self) -> Layout:  # type: ignore[override]
-        return lay_out(self._choice.order, self.columns, self.block.rows, 1)
+        return lay_out(self._choice.order, self.columns, self._rows, 1)
 
     def merge(self, values: Floats) -> Floats:
         return values
@@ -133,7 +132,8 @@ class PartitionEngine:
         self.layout, self._jobs, self._choice = sample, jobs, choice
 
     def total(self, work: Callable[..., _Result], *lines: Spread) -> _Result:
-        return self._jobs.total(partial(_in_block, self._choice, self.derive(work, *lines)))
+        total: _Result = self._jobs.total(partial(_in_block, self._choice, self.derive(work, *lines)))
+        return total
 
     def derive(self, change: Callable[..., Any], *lines: Spread) -> Spread:
         return partial(_derived, change, lines)

@@ -25,7 +25,7 @@ class _NotHereError(UsageError, AttributeError):
 class SparkExperiment(ExperimentInParts):
     """What `targetif.Experiment` gives for a Spark DataFrame. `evaluate` and `find_policy` take it.
 
-    The frame is read once, and stays in the executors' caches for as long as this object lives. The driver
+    The frame stays in the executors' caches, which Spark frees some time after this object goes. The driver
     holds `sample`: about `sample_rows` rows, which `seed` draws.
     """
 

@@ -1,8 +1,7 @@
-"""A DataFrame as the parts of an experiment: read once, and cached on the executors as Arrow batches."""
+"""A DataFrame as the parts of an experiment: cached on the executors as Arrow batches."""
 
 from __future__ import annotations
 
-import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -81,16 +80,13 @@ class FrameParts:
             if 2 * len(columns) <= len(wider):
                 narrowed = batches.map(partial(_narrowed, self._places(columns)))
                 self._caches.insert(0, (set(columns), cached(narrowed)))
-        weakref.finalize(self, _release, [batches for _, batches in self._caches]).atexit = False
 
         self._reading = _Reading(self.names, whole_clusters, {})
-        if texts := [name for name in roles.needed if storage_of(frame.schema[name].dataType) == "text"]:
-            vote = partial(
-                _votes, dict(zip(texts, self._places(texts), strict=True)), blank_codes(roles.missing)
-            )
+        if texts := [field.name for field in frame.schema if storage_of(field.dataType) == "text"]:
+            places = dict(zip(texts, self._places(texts), strict=True))
             with stage("Reading the columns of text"):
-                votes = add_up(self._batches(texts), vote) or {}
-            self._reading = replace(self._reading, kinds=dict(_elected(votes)))
+                votes = add_up(self._batches(texts), partial(_votes, places, blank_codes(roles.missing)))
+            self._reading = replace(self._reading, kinds=dict(_elected(votes or {}, roles.needed)))
 
     def parts(self, columns: Sequence[str]) -> RDD[Part]:
         return self._batches(columns).map(self._reading)
@@ -120,13 +116,6 @@ class FrameParts:
 
     def _places(self, columns: Iterable[str]) -> list[str]:
         return [str(self.names.index(name)) for name in columns]
-
-
-def _release(caches: list[RDD[Any]]) -> None:
-    for batches in caches:
-        # A session that was stopped has nothing left to free.
-        if batches.context._jsc is not None:
-            batches.unpersist()
 
 
 def _batches(pieces: Iterable[pa.RecordBatch], most_bytes: int = BATCH_BYTES) -> Iterator[pa.RecordBatch]:
@@ -178,7 +167,10 @@ def _votes(places: dict[str, str], codes: frozenset[Code], row: Sequence[bytes])
         folded = pc.utf8_lower(pc.utf8_trim(cells, SPACES))
         if not pc.any(filled := pc.invert(pc.is_in(folded, blanks))).as_py():
             continue
-        kind, odd = as_table({name: cells}).read(Read(name, None, codes)).kind, None
+        try:
+            kind, odd = as_table({name: cells}).read(Read(name, None, codes)).kind, None
+        except DataError:
+            kind = Kind.DATE  # Such as 01/02/2024, which can be read two ways.
         if kind in READABLE_TEXT:
             readable = pc.match_substring_regex(folded, f"^(?:{READABLE_TEXT[kind].pattern})$")
             odd = pc.min(cells.filter(pc.and_not(filled, readable))).as_py()
@@ -186,13 +178,14 @@ def _votes(places: dict[str, str], codes: frozenset[Code], row: Sequence[bytes])
     return votes
 
 
-def _elected(votes: dict[str, Counter[Any]]) -> Iterator[tuple[str, Kind]]:
+def _elected(votes: dict[str, Counter[Any]], needed: Sequence[str]) -> Iterator[tuple[str, Kind]]:
     for name, found in votes.items():
         kinds = {kind for kind, _ in found} - {Kind.BLANK}
         kind = kinds.pop() if len(kinds) == 1 else Kind.TEXT
-        if kind is not Kind.TEXT and (odd := [cell for _, cell in found if cell]):
+        if kind is Kind.TEXT or not (odd := [cell for _, cell in found if cell]):
+            yield name, kind
+        elif name in needed:
             raise DataError(
                 f'`{name}` holds {kind.value} written like "{min(odd)}", which Spark cannot read. '
                 "Convert the column in the DataFrame, or leave it out with --ignore."
             )
-        yield name, kind

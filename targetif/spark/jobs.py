@@ -1,5 +1,7 @@
 """Running sums as Spark jobs. A job has a fixed cost and reads every row, so searches share them."""
 
+import gc
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from functools import partial, reduce
@@ -9,27 +11,46 @@ from typing import Any, Generic, TypeVar
 
 from pyspark import RDD
 
-from targetif.errors import TargetifError
+from targetif.errors import TargetifError, UsageError
 from targetif.experiment.tallies import add
 
 _Item = TypeVar("_Item")
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
+ROWS_A_CORE = 2_000_000
+"""Work is estimated as if a core had this many rows, so that no choice depends on the cluster's size."""
+
 # No process receives the sums of many more tasks than this.
 _BRANCHES = 8
+_MANY_OBJECTS = 10_000
+# Searches nest, and all that are under way put their sums in one job.
+_SEARCHES_AT_ONCE = 16
 
 
 def add_up(items: "RDD[_Item]", work: Callable[[_Item], Any]) -> Any:
     """The sum of `work` over the items, in one job. A mistake in the user's data is raised as itself."""
     depth = max(1, ceil(log(max(items.getNumPartitions(), 1), _BRANCHES)))
-    total = items.mapPartitions(partial(_task, work)).treeAggregate(None, _plus, _plus, depth)
+    try:
+        total = items.mapPartitions(partial(_task, work)).treeAggregate(None, _plus, _plus, depth)
+    except Exception as error:  # Its class differs between releases of Spark.
+        if not (lacking := re.search(r"No module named '[\w.]+'", str(error))):
+            raise
+        raise UsageError(
+            f"Spark's executors report: {lacking[0]}. Install targetif on each of them and, before Spark "
+            "starts, set PYSPARK_PYTHON to the Python that has it."
+        ) from None
     if isinstance(total, TargetifError):
         raise total
     return total
 
 
 def _task(work: Callable[[_Item], Any], items: Iterable[_Item]) -> Iterator[Any]:
+    # Spark collects a worker's garbage after every task, and Numba's many objects would make that take longer
+    # than most tasks do.
+    if len(gc.get_objects()) > _MANY_OBJECTS:
+        gc.collect()
+        gc.freeze()
     # Raised, the error would be retried, and would reach the user inside a Java stack trace.
     try:
         yield reduce(add, map(partial(_unless_failed, work), items), None)
@@ -88,21 +109,22 @@ class SharedJobs(Generic[_Item]):
 
     def _branch(self, search: Callable[[_Task], _Result], tasks: list[_Task]) -> list[_Result]:
         """The calling search rests until the last of its branches ends, and then runs in that one's place."""
-        left = len(tasks)
+        left = count = min(len(tasks), _SEARCHES_AT_ONCE)
 
-        def branch(task: _Task) -> _Result:
+        def branch(first: int) -> list[_Result]:
             nonlocal left
             try:
-                return search(task)
+                return list(map(search, tasks[first::count]))
             finally:
                 with self._changed:
                     if left := left - 1:
                         self._rest()
 
         with self._changed:
-            self._running += left - 1
-        with ThreadPoolExecutor(left) as threads:
-            return list(threads.map(branch, tasks))
+            self._running += count - 1
+        with ThreadPoolExecutor(count) as threads:
+            branches = list(threads.map(branch, range(count)))
+        return [branches[at % count][at // count] for at in range(len(tasks))]
 
     def _conduct(self, searches: Callable[[], _Result]) -> _Result:
         def root() -> _Result:

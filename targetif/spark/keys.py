@@ -9,7 +9,8 @@ from pyspark.sql import Column, DataFrame, Window, types
 from pyspark.sql import functions as F
 
 from targetif.compiler.cells import SPACES
-from targetif.spark.columns import named, storage_of
+from targetif.spark.columns import storage_of
+from targetif.spark.jobs import ROWS_A_CORE
 
 KEY, GROUP = "key", "group"
 
@@ -20,26 +21,28 @@ _FEW_CLUSTERS = 1000
 def keyed(frame: DataFrame, outcome: str, cluster: str | None) -> tuple[DataFrame, bool]:
     """The columns, named by their places, and `KEY`; and whether each cluster is one run of a `GROUP`."""
     places = {name: str(place) for place, name in enumerate(frame.columns)}
-    kinds = {name: frame.schema[name].dataType for name in sorted(places)}
-    hashed = [_hashable(named(name), kind) for name, kind in kinds.items() if name != outcome]
-    rows = frame.select(
-        *(_plain(named(name), kinds[name]).alias(place) for name, place in places.items()),
+    cells = {name: (F.col(place), frame.schema[name].dataType) for name, place in places.items()}
+    hashed = [_hashable(*cells[name]) for name in sorted(cells) if name != outcome]
+    rows = frame.toDF(*places.values()).select(
+        *(_plain(*cells[name]).alias(place) for name, place in places.items()),
         # Spark's hash passes over a null, so alone it would not tell which column that was in.
         F.xxhash64(*(part for cell in hashed for part in (cell.isNull(), cell))).alias(KEY),
     )
-    copy = F.lit(1)
-    # Numbering shuffles whole rows. This check shuffles only their hashes.
-    if not rows.groupBy(KEY).count().where("count > 1").isEmpty():
-        copy = F.row_number().over(Window.partitionBy(KEY).orderBy(named(places[outcome])))
-    rows = rows.withColumn(KEY, F.xxhash64(KEY, copy))
-    if cluster is None:
-        return rows, False
-    rows = rows.withColumn(
-        GROUP, F.xxhash64(F.lower(F.btrim(named(places[cluster]).cast("string"), F.lit(SPACES))))
+    # Numbering shuffles whole rows, so first a shuffle of their hashes finds out whether it must.
+    ((count, distinct),) = rows.select(F.count(KEY), F.count_distinct(KEY)).collect()
+    copy = (
+        F.lit(1)
+        if count == distinct
+        else F.row_number().over(Window.partitionBy(KEY).orderBy(places[outcome]))
     )
-    if rows.select(F.approx_count_distinct(GROUP)).collect()[0][0] < _FEW_CLUSTERS:
-        return rows.drop(GROUP), False
-    return rows.repartition(GROUP).sortWithinPartitions(GROUP), True
+    rows, grouped = rows.withColumn(KEY, F.xxhash64(KEY, copy)), False
+    if cluster is not None:
+        group = F.xxhash64(F.lower(F.btrim(F.col(places[cluster]).cast("string"), F.lit(SPACES))))
+        if grouped := rows.select(F.approx_count_distinct(group)).collect()[0][0] >= _FEW_CLUSTERS:
+            rows = rows.withColumn(GROUP, group).repartition(GROUP).sortWithinPartitions(GROUP)
+    # Every partition costs a task, and sends its own sums, in each of some dozens of jobs.
+    cores = frame.sparkSession.sparkContext.defaultParallelism
+    return rows.coalesce(max(2 * cores, count // ROWS_A_CORE)), grouped
 
 
 def _hashable(cell: Column, kind: types.DataType) -> Column:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,7 @@ def find_policy(
     blocks = cached(experiment.frame_parts.parts(columns).mapPartitions(partial(_blocks, read, block)))
     try:
         with stage("Scoring the rows"):
-            census = add_up(blocks, lambda block: block.census)
+            census = add_up(blocks, attrgetter("census"))
         jobs, cores = SharedJobs[Block](partial(add_up, blocks)), blocks.context.defaultParallelism
         numbers = {id(candidate): number for number, candidate in enumerate(pool.candidates)}
 
@@ -160,7 +161,7 @@ def _block(
     part: Experiment,
 ) -> Block:
     scores, allowed = scorer(part), allowed_rows(vocabulary, part)
-    arrays = {
+    arrays: dict[str, Any] = {
         "gains": only(allowed, scores.gains),
         "fold": assign_folds(part, FOLDS, options.seed).astype(np.uint8),
     }

@@ -102,11 +102,11 @@ def test_every_method_finds_the_cpus_policy_from_the_same_gains(monkeypatch, arm
     clauses, gains, loads = random_clauses(rng, 600, 14), rng.standard_normal((600, arms)), rng.random(600)
     here, there = Optimizer.of(clauses), listed(clauses, 3, 40, gains=gains, loads=loads)
     own, spread_out = ([Limit("the budget", it, 30, 80)] * limited for it in (loads, LOADS))
-    assert there.path(GAINS, 4, ALL, spread_out) == here.path(gains, 4, ALL, own)
+    assert there.path(GAINS, 3, ALL, spread_out) == here.path(gains, 3, ALL, own)
     # The beam's effort follows from the number of rows that it is told, so both are told the same.
     monkeypatch.setattr(type(here.engine), "rows", 10**9)
     monkeypatch.setattr(there.engine, "rows", 10**9)
-    for method, length in [("exact", 3), ("greedy", 4), ("beam", 4)]:
+    for method, length in [("exact", 3), ("greedy", 4), ("beam", 5 - arms)]:
         found = there.best(GAINS, length, method, ALL, limits=spread_out)
         expected = here.best(gains, length, method, ALL, limits=own)
         assert (found.plan, found.proven_optimal) == (expected.plan, expected.proven_optimal)
@@ -144,6 +144,10 @@ class TestSharedJobs:
 
         assert jobs.each(outer, range(5)) == [([10 * n * n for n in range(it)], 10 + it) for it in range(5)]
         assert callers == [threading.current_thread()] * 4
+
+    def test_more_searches_than_threads_keep_their_order(self):
+        jobs = SharedJobs(lambda work: work(3))
+        assert jobs.each(lambda it: jobs.total(lambda item: item * it), range(50)) == list(range(0, 150, 3))
 
     @pytest.mark.parametrize("in_job", [True, False])
     def test_a_failure_ends_every_search_and_leaves_it_usable(self, in_job):

@@ -1,6 +1,5 @@
 """`evaluate` and `find_policy` on a DataFrame, against the same rows in memory and against a known truth."""
 
-import gc
 import pickle
 from datetime import date
 
@@ -32,7 +31,8 @@ def rows_of(experiment, *names):
     """Every row, sorted. Only a test would bring them to the driver."""
 
     def listed(part):
-        return dict.fromkeys(zip(*(part.table.column(it).values.tolist() for it in names), part.keys, strict=True), 1)
+        columns = [part.table.column(name).values.tolist() for name in names]
+        return dict.fromkeys(zip(*columns, part.keys, strict=True), 1)
 
     return sorted(experiment.add_up(listed, names))
 
@@ -96,7 +96,7 @@ def test_the_search_finds_the_cpus_sentence_from_the_same_gains(spark):
 
 
 @pytest.mark.parametrize("clusters", [40, 1500])
-def test_evaluate_gives_the_figures_of_the_same_rows_in_memory(spark, monkeypatch, clusters):
+def test_evaluate_gives_the_figures_of_the_same_rows_in_memory(spark, clusters):
     random, table = np.random.default_rng(clusters), planted(6000)[0]
     home = random.integers(clusters, size=6000)
     table |= {"home": home, "w": home % 2 == 0, "n": random.uniform(0.5, 2, 6000), "site": home % 3}
@@ -104,13 +104,21 @@ def test_evaluate_gives_the_figures_of_the_same_rows_in_memory(spark, monkeypatc
     options |= {"protected": "member"}
     there = targetif.Experiment(frame_of(spark, table, 3), sample_rows=1000, **options)
     found, expected = (
-        targetif.evaluate(POLICY, it, scores="ipw") for it in (there, targetif.Experiment(table, **options))
+        targetif.evaluate(POLICY, there, scores="ipw"),
+        targetif.evaluate(POLICY, table, scores="ipw", **options),
     )
     assert type(found) is type(expected)
     assert figures(found) == pytest.approx(figures(expected), rel=1e-6)
     assert [it.share for it in found.protected] == pytest.approx([it.share for it in expected.protected])
     training, holdout = ({row[0] for row in rows_of(side, "home")} for side in there.split(0.2, 0))
     assert training.isdisjoint(holdout)
+
+
+def test_evaluate_takes_a_frame_with_keywords_and_its_interval_holds(spark, world):
+    table, helped = world
+    found = targetif.evaluate(POLICY, frame_of(spark, table), sample_rows=3000, **ROLES)
+    assert (found.rows, found.scores) == (20_000, "dr")
+    assert found.gain_over_nobody.low < np.mean(POLICY.mask(table) * helped) < found.gain_over_nobody.high
 
 
 def test_repeated_rows_are_split_like_any_others_whatever_their_outcome(spark):
@@ -141,15 +149,17 @@ def test_no_outcome_moves_a_distinct_row_across_the_split(spark, world, experime
 def test_the_driver_receives_sums_and_a_sample_however_many_rows_there_are(spark, monkeypatch):
     from pyspark import RDD
 
-    collect, received = RDD.collect, []
+    received, frames = [], type(spark.range(1))
 
-    def measured(self):
-        received.append(len(pickle.dumps(results := collect(self))))
-        return results
+    def measured(collect):
+        def collecting(self):
+            received.append(len(pickle.dumps(results := collect(self))))
+            return results
 
-    monkeypatch.setattr(RDD, "collect", measured)
-    for method in ("collect", "toArrow", "toPandas", "toLocalIterator"):
-        monkeypatch.delattr(type(spark.range(1)), method)
+        return collecting
+
+    for kind, name in [(RDD, "collect"), (frames, "collect"), (frames, "toArrow"), (frames, "toPandas")]:
+        monkeypatch.setattr(kind, name, measured(getattr(kind, name)))
     rows = 300_000
     cells = ["rand(1) AS a", "rand(2) AS b", "rand(3) < 0.5 AS w"]
     frame = spark.range(rows, numPartitions=2).selectExpr(*cells)
@@ -229,8 +239,13 @@ def test_work_that_needs_rows_in_memory_points_to_the_sample(experiment):
 def test_mistakes_on_the_executors_arrive_as_themselves(spark):
     table = planted(2000)[0]
     for change, error, message in [
-        ({"y": pa.array(table["y"], mask=np.arange(2000) == 5)}, targetif.TargetifError, "'y' is blank"),
+        (
+            {"y": pa.array(table["y"], mask=np.arange(2000) == 5)},
+            targetif.TargetifError,
+            "is blank in at least one row",
+        ),
         ({"price": ["$5", "$1,200"] * 1000}, targetif.TargetifError, r'written like "\$1,200"'),
+        ({"day": ["01/02/2024", "03/04/2024"] * 1000}, targetif.TargetifError, "holds dates written like"),
         ({"opened": table["w"] & (table["age"] > 40)}, LeakError, "opened differs between arms"),
     ]:
         with pytest.raises(error, match=message):
@@ -241,18 +256,16 @@ def test_mistakes_on_the_executors_arrive_as_themselves(spark):
         targetif.find_policy(frame_of(spark, table))
 
 
-def test_the_caches_go_with_the_experiment(spark):
-    def cached():
-        gc.collect()
-        return set(spark.sparkContext._jsc.getPersistentRDDs())
+def test_executors_that_lack_a_module_get_a_plain_message(experiment):
+    with pytest.raises(targetif.TargetifError, match=r"No module named 'absent'\. Install targetif on each"):
+        experiment.add_up(lambda part: __import__("absent"))
 
-    before = cached()
-    experiment = targetif.Experiment(frame_of(spark, planted(500)[0]), **ROLES)
-    held = cached()
-    targetif.find_policy(experiment, clauses=0, scores="ipw")
-    assert cached() == held > before
-    del experiment
-    assert cached() == before
+
+def test_a_search_frees_its_own_cache(spark, experiment):
+    before = set(spark.sparkContext._jsc.getPersistentRDDs())
+    with pytest.raises(targetif.TargetifError, match="min-share"):
+        targetif.find_policy(experiment, clauses=0, min_share=0.4, max_share=0.5, scores="ipw")
+    assert set(spark.sparkContext._jsc.getPersistentRDDs()) <= before
 
 
 def test_a_batch_never_ends_inside_a_cluster():

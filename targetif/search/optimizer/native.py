@@ -13,12 +13,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from targetif.numeric import Booleans as Booleans
-from targetif.numeric import Bytes as Bytes
-from targetif.numeric import Floats as Floats
-from targetif.numeric import Integers as Integers
-from targetif.numeric import Words as Words
-from targetif.numeric import kernel as kernel
+from targetif.numeric import Floats
 
 LANES = 32
 """Bits in a word, and so sums in a row. It is also the width of a CUDA warp."""
