@@ -129,7 +129,7 @@ def test_a_limit_on_clauses_holds_after_refinement(found):
 @pytest.mark.slow
 def test_a_hundred_thousand_levels(found):
     shop = np.char.add("s", np.concatenate([np.arange(100_000), np.arange(150_000) % 50]).astype(str))
-    result = found(with_effect({"shop": shop}, np.where(shop == "s2", 1.0, -1.0)))
+    result = found(with_effect({"shop": shop}, np.where(shop == "s2", 1.0, -1.0), seed=1))
     assert result["sentence"] == 'Target a customer if shop is "s2".'
     assert "commonest" in " ".join(result["notes"])
 
