@@ -135,11 +135,8 @@ def leaves_of(branch: Branch) -> int:
 
 def asked_first(document: nodes.Document) -> list[Rule]:
     """The decision with its `Never` rules in front, where each is drawn once and not under every leaf."""
-    decisions, exclusions = (
-        walk.decisions(document),
-        walk.exclusions(document) if walk.columns(document) else (),
-    )
-    return [(decisions[choice], condition) for choice, condition in exclusions + walk.branches(document)]
+    decisions, branches = walk.decisions(document), walk.exclusions(document) + walk.branches(document)
+    return [(decisions[choice], condition) for choice, condition in branches]
 
 
 @dataclass(frozen=True, repr=False)

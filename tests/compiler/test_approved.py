@@ -13,16 +13,17 @@ import pytest
 import targetif
 from targetif.compiler.sql.dialects import ENGINES
 
+MYSQL_SPACES = "'^{0}|{0}\\\\z'".format(r"[\\x20\\x09\\x0A\\x0D\\xA0]+")
 APPROVED = Path(__file__).with_name("approved")
 # A condition, the types of `x` to compile it for (None is unknown), and a `Treat` code if any.
 SQL_CASES = {
     "numbers": [
         ("x > 9999999", [None, "integer"]),
         ("x > 10000001", [None]),
-        ("x < 0.5", [None]),
+        ("x < 1024.5", [None]),
         ("x < -0.123456", [None]),
         ("x < 0.1234567", [None, "double", "float32"]),
-        ("x < 0.123456789012345", [None, "double"]),
+        ("x < 0.123456789012345", [None, "double", "integer"]),
         ("x < 0.1234567890123456", [None, "double", "decimal", "integer"]),
         ("x is 0.1234567890123456", ["float32", "integer"]),
         (f"x < {2**63 - 1}", ["integer"]),
@@ -36,6 +37,10 @@ SQL_CASES = {
         ('x is "ǆσ"', [None]),
         ('x is "ık"', [None]),
         ('x is "i"', [None]),
+        ('x is "äö"', [None]),
+        ('x is "äöü 1"', [None]),
+        ('x is " "', [None]),
+        ('x is exactly "a" xor y is missing', [None]),
         ('x is "ßθω[*?X"', [None]),
         ('x is exactly one of "a\x7fb", "c"', [None]),
         ('x is exactly "\x80"', [None]),
@@ -45,12 +50,14 @@ SQL_CASES = {
     "flags": [
         ("x", [None, "boolean", "integer", "text"]),
         ("x is false", ["boolean", "text"]),
+        ("not x", ["boolean"]),
         ("x", [None, "integer", "text"], "1"),
         ("x is false", [None, "integer"], "0"),
         ("x is false", [None], "2"),
     ],
     "days": [
         ("x is on 2024-01-31", ["date", "text", "timestamp", "timestamp Asia/Tokyo", "timestamp +05:30"]),
+        ("x is on 2024-01-31", ["timestamp W-SU"]),
         ("x is within the last 30 days", ["date"]),
     ],
     "blanks": [
@@ -67,7 +74,8 @@ POLICY = targetif.parse("""
 Treat -1 as missing in `30d spend`. Treat 1900-01-01 as missing in joined.
 Send "Catalog" if `30d spend` is above 0.1 but at most 9007199254740992 and joined is within the last 3 days;
 otherwise send "東京 WIDE & Co" if channel is one of "Web", "Phone" or joined is on or before 2024-01-31;
-otherwise send "Coupon" if `The name of this column is a long one, Ok?` is below 9007199254740991.
+otherwise send "Coupon" if `The name of this column is a long one, Ok?` is below 9007199254740991;
+otherwise send "A-long-name-with-hyphens-that-stays-on-its-line" if `a b`; otherwise send "E".
 Never target anyone if opted_out.
 """)
 
@@ -84,7 +92,7 @@ def compiled(policy, dialect, kind):
         sql = policy.to_sql(dialect, types={"x": kind} if kind else None)
     except targetif.TargetifError as error:
         return "refused: " + str(error).replace(dialect, "ENGINE")
-    spaces = r"e?' \\t\\n\\r' \|\| CHA?R\(160\)|CHAR\(32, 9, 10, 13, 160\)|'\^\[.*?z'"
+    spaces = r"e?' \\t\\n\\r' \|\| CHA?R\(160\)|CHAR\(32, 9, 10, 13, 160\)|" + re.escape(MYSQL_SPACES)
     return re.sub(spaces, "SPACES", re.sub(r"""["`][xX]["`]""", "x", sql))
 
 

@@ -161,6 +161,7 @@ CASES = [
     case("x is below 0", WHOLE, [-999], "1", before="Treat -999 as missing in y."),
     case("x is missing or 0", SINGLE, [0.1, 0.2], "10", before="Treat 0.1 as missing."),
     case('x is not "unknown"', TEXT, ["Unknown ", "a"], "11", before='Treat "UNKNOWN" as missing.'),
+    case('x is "unknown"', TEXT, ["unknown", "a"], "00", before='Treat "UNKNOWN" as missing.'),
     case("x is missing", TEXT, ["Unknown ", "a"], "10", before='Treat "UNKNOWN" as missing.'),
     case(
         "x is before 2000-01-01",

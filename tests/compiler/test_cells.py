@@ -57,6 +57,7 @@ def test_yes_and_no():
         (cells.read_text, float("nan"), [], None),
         (cells.read_text, " Unknown", ["unknown"], None),
         (cells.read_flag, "maybe", ["Maybe"], None),
+        (cells.read_flag, "y", ["Y"], None),
         (cells.read_flag, "1.0", [1], None),
         (cells.read_flag, "0", [1], False),
         (cells.read_flag, "y", [1], True),

@@ -56,12 +56,47 @@ def test_save_and_load(tmp_path):
         ('"low": "0.10"', '"low": "0.10", "low": "5"', "same key twice"),
         ('"type": "never"', '"type": "always"', "/statements/4/type"),
         ('"a coupon"', '"\\ud800"', "surrogates"),
+        ('"noun": "a customer",', "", "/statements/3 must be an object with the fields"),
+        ('"version": 1', '"version": 1, "more": 1', "the file must be an object"),
+        ('"days": 3', '"days": -3', "JSON: /statements/4/condition/days must fit"),
+        (
+            '"number": "-999"',
+            '"digits": "-999"',
+            "/statements/2/value must be an object with the fields number",
+        ),
         ("}", "", "not a policy in JSON"),
     ],
 )
 def test_a_changed_file_is_refused_with_the_place(old, new, message):
     with pytest.raises(PolicyError, match=message):
         targetif.parse(POLICY.to_json().replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        (7, "/condition/type must be one of"),
+        ({"type": "and", "operands": []}, "/operands must be a list of one or more"),
+        ({"type": "one_of", "column": "x", "values": "ab", "exact": False}, "/values must be a list"),
+        ({"type": "compare", "column": "x", "relation": "!=", "value": "1"}, "/relation must fit"),
+    ],
+)
+def test_a_malformed_condition_is_refused_with_the_place(condition, message):
+    never = {"type": "never", "condition": condition}
+    with pytest.raises(PolicyError, match=message):
+        targetif.parse(json.dumps(WHOLE | {"statements": [never]}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Send "A" if x is within the last 0 days; otherwise send nothing if y; otherwise send "B".',
+        'Send "A" to everyone. Treat 1 as missing.',
+        "Target a customer if " + "not (a and " * 24 + "x is missing or 1" + ")" * 24 + ".",
+    ],
+)
+def test_rules_empty_lists_and_deep_conditions_read_back(text):
+    assert targetif.parse(targetif.parse(text).to_json()) == targetif.parse(text)
 
 
 def test_words_cannot_smuggle_in_a_statement():

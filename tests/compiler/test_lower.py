@@ -5,8 +5,9 @@ import pytest
 
 import targetif
 from targetif.compiler.kinds import Kind
-from targetif.compiler.lower import DaysAgo, as_of_day, blank_codes, lower_policy
+from targetif.compiler.lower import DaysAgo, DecisionList, as_of_day, blank_codes, lower, lower_policy
 from targetif.errors import UsageError
+from targetif.grammar import nodes
 from targetif.grammar.parser import parse_template
 
 
@@ -33,6 +34,11 @@ def test_is_missing_reads_a_column_as_the_other_clauses_do():
     (missing, _) = reads("Target a customer if x is missing. Never target anyone if X is above 1.")
     assert missing.kind is Kind.NUMBER
     assert reads("Target a customer if x is missing.")[0].kind is None
+
+
+def test_a_list_of_one_formula_decides_true_where_it_holds():
+    single = DecisionList.of(lower(nodes.Flag("x")))
+    assert single == lower_policy(targetif.parse("Target a customer if x.").document)
 
 
 def test_the_as_of_day():

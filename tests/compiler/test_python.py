@@ -20,6 +20,11 @@ def test_it_is_one_function_that_runs_on_bare_python(tmp_path):
     assert (run.stdout, run.stderr) == ("True\n", "")
 
 
+def test_it_imports_decimal_for_a_code_on_a_column_of_text():
+    exec(targetif.parse('Treat 9 as missing. Target a customer if x is not "a".').to_python(), module := {})
+    assert module["decide"]({"x": "b"})
+
+
 def test_it_passes_a_strict_type_check(tmp_path):
     (tmp_path / "rule.py").write_text(POLICY.to_python(), encoding="utf-8")
     run = subprocess.run(

@@ -10,8 +10,10 @@ import sqlglot
 from sqlglot import exp
 
 import targetif
-from targetif.compiler.kinds import fold
+from targetif.compiler.kinds import Kind, fold
 from targetif.compiler.sql.dialects import ENGINES as DIALECTS
+from targetif.compiler.sql.expression import to_sql
+from targetif.compiler.sql.storage import Stored
 from targetif.compiler.sql.texts import capitals
 from targetif.errors import PolicyError, UsageError
 from targetif.runtime.files import read_table
@@ -34,6 +36,25 @@ def test_dialects_that_are_not_executed_give_one_expression_over_the_policys_col
         (parsed,) = sqlglot.parse(f"SELECT {compiled.to_sql(dialect, data=arrow(table))}", read=dialect)
         assert len(parsed.expressions) == 1
         assert {column.name.lower() for column in parsed.find_all(exp.Column)} <= set(map(str.lower, table))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "name", "written"),
+    [
+        ("snowflake", "spend_1", '"SPEND_1"'),
+        ("snowflake", "Spend", '"Spend"'),
+        ("postgres", "a.b", '"a.b"'),
+        ("Databricks", "spend", "`spend`"),
+    ],
+)
+def test_how_a_column_is_named(dialect, name, written):
+    assert policy(f"`{name}` is 1").to_sql(dialect) == f"({written} IS NOT NULL AND {written} = 1)"
+
+
+@pytest.mark.parametrize(("dialect", "name"), [("bigquery", "a.b"), ("duckdb", ""), ("duckdb", "a\x1bb")])
+def test_a_name_that_an_engine_cannot_hold_is_refused(dialect, name):
+    with pytest.raises(PolicyError, match="cannot name the column"):
+        policy(f"`{name}` is 1").to_sql(dialect)
 
 
 def test_a_date_asks_how_it_is_stored():
@@ -79,6 +100,14 @@ def test_sqlite_compares_an_imported_text_column_as_numbers():
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         run('misspelled is not "a"')
     connection.close()
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])
+def test_a_text_column_of_ones_and_zeros_is_read_as_text(dialect):
+    table, known = {"x": (pa.string(), [" 1", "0", "NA"])}, {"x": Stored("x", Kind.NUMBER, "text")}
+    for condition, answers in (("x", [True, False, False]), ("x is missing", [False, False, True])):
+        sql = to_sql(policy(condition).document, dialect, known)
+        assert [answer for (answer,) in ENGINES[dialect](sql, table)] == answers
 
 
 def test_numbers_and_dates_that_sql_would_misread_are_refused(tmp_path):

@@ -62,6 +62,32 @@ def test_a_path_never_asks_twice():
     assert tree_depth(nodes.Document((nodes.Target(choice),))) == 2
 
 
+def test_a_question_that_changes_nothing_is_dropped():
+    assert grow(parse_condition("a and b, or not a and b")) == Split(A, *[Split(B, True, False)] * 2)
+    assert grow(parse_condition("a and (b or not b)")) == Split(A, True, False)
+    assert str(targetif.parse("Target no one. Never target anyone if a.").to_tree()) == "Do not target"
+
+
+def test_a_phrase_of_several_clauses_is_asked_clause_by_clause():
+    tree = targetif.parse('Define "is keen" as a and b. Target a customer if she is keen.').to_tree()
+    assert (tree.root, tree.leaves) == (grow(nodes.And((A, B))), 3)
+
+
+def test_sizes_worked_out_by_hand():
+    assert tree_size(parse_condition("not (a and b) and c")) == (5, 3)
+    assert tree_size(nodes.And((A, nodes.Constant(False), B, C))) == (2, 1)
+    assert tree_size(nodes.And((A, nodes.Constant(True), B))) == (3, 2)
+
+
+def test_the_limit_on_leaves_is_exact():
+    def policy(clauses):
+        return targetif.parse("Target a customer if " + " or ".join(["a"] * clauses) + ".")
+
+    assert (policy(255).to_tree().leaves, tree_depth(policy(255).document)) == (2, 1)
+    with pytest.raises(PolicyError, match="257 leaves and 256 levels"):
+        policy(256).to_tree()
+
+
 def test_a_tree_too_large_to_print_is_refused_without_building_it():
     policy = targetif.parse(
         "Target a customer if " + " and ".join(f"(a{n} or b{n})" for n in range(500)) + "."

@@ -55,7 +55,7 @@ def day_literal(engine: Engine, limit: date | DaysAgo, as_of: date | None) -> Sq
     """Without an as-of day, days count back from the day on which the query runs."""
     if isinstance(limit, DaysAgo):
         if as_of is None:
-            return _before_today(engine, min(limit.days, date.today().toordinal() - 1))
+            return _before_today(engine, limit.days)
         limit = limit.on(as_of)
     written = exp.Literal.string(limit.isoformat())
     return written if engine.name == "sqlite" else cast(written, "date")
