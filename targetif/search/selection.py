@@ -19,6 +19,9 @@ WITH_XOR: tuple[Operator, ...] = (*PLAIN, "xor")
 # A clause must add this share of what targeting adds to the better blanket policy, and this share of the
 # average gain's standard error. An xor, which few people read easily, counts as this many more clauses.
 _LEAST_SHARE, _LEAST_ERRORS, _XOR_CLAUSES = 0.01, 0.05, 4
+# Where gains that cannot be denoised come with a standard error, a clause must add more of it: their held-out
+# worth is so noisy that chance alone would usually add one.
+_LEAST_RAW_ERRORS = 0.4
 FOLDS, _DENOISED_FOLDS = 5, 3
 # Held-out gains are far noisier than the forecast that they check, so its errors count only this much.
 _ERROR_WEIGHT = 0.25
@@ -71,15 +74,16 @@ def choose(training: Training, options: SearchOptions, most: int | None = None) 
         # The search of all the rows is one more task, so that it can share its passes with the folds'.
         tasks = chain([None], training.folds(folds, options.seed))
         done: list[Any] = training.each(lambda it: judged(it) if it else paths(training.gains), tasks)
-        found, worth = done[0], np.sum(done[1:], axis=0)
-        if denoised:
-            worth = values(found, training.gains, -np.inf) + _ERROR_WEIGHT * worth
+        found, held_out = done[0], np.sum(done[1:], axis=0)
+        worth = values(found, training.gains, -np.inf) if denoised else held_out
     if worth.max() == -np.inf:
         return Choice(most, classes[-1], found[-1])
     lengths = np.arange(most + 1) + _XOR_CLAUSES * np.arange(len(classes))[:, None]
-    kind, clauses = np.unravel_index(
-        np.argmax(worth - price_of_a_clause(training, worth) * lengths), worth.shape
-    )
+    merit = worth - price_of_a_clause(training, worth) * lengths
+    if denoised:
+        # Held-out luck, such as one big spender, must not add a clause that the forecast finds idle.
+        merit = np.where(lengths <= lengths.flat[merit.argmax()], merit + _ERROR_WEIGHT * held_out, -np.inf)
+    kind, clauses = np.unravel_index(merit.argmax(), merit.shape)
     return Choice(int(clauses), classes[kind], found[kind])
 
 
@@ -87,7 +91,8 @@ def price_of_a_clause(training: Training, worth: Floats) -> float:
     """What a clause must add to be worth reading, given the worth of policies from the simplest up."""
     possible = worth[worth > -np.inf]
     noise = training.standard_error * training.size
-    return float(max(_LEAST_SHARE * (possible.max() - possible[0]), _LEAST_ERRORS * noise))
+    errors = _LEAST_RAW_ERRORS if training.evidence is None else _LEAST_ERRORS
+    return float(max(_LEAST_SHARE * (possible.max() - possible[0]), errors * noise))
 
 
 def fit(training: Training, choice: Choice, options: SearchOptions) -> Found:

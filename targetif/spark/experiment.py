@@ -18,7 +18,7 @@ _SMALLEST_SAMPLE = 10 * FEWEST_ROWS
 _DESCRIPTION = ("features", "protected", "arms", "actions", "offers", "unit", "goal", "as_of", "missing")
 
 
-class _NotHereError(UsageError, AttributeError):
+class NotInMemoryError(UsageError, AttributeError):
     pass
 
 
@@ -57,7 +57,7 @@ class SparkExperiment(ExperimentInParts):
     def __getattr__(self, name: str) -> Any:
         if name in _DESCRIPTION:
             return getattr(self.sample, name)
-        raise _NotHereError(
+        raise NotInMemoryError(
             f"An experiment on Spark has no {name!r}, since its rows stay on the cluster. It serves "
             "evaluate and find_policy; for anything else, pass its `sample`."
         )

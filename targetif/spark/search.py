@@ -90,6 +90,8 @@ def find_policy(
             whole=rows,
             arrange=arrange,
         )
+        if options.scores == "auto":
+            training = replace(training, standard_error=_standard_error(training))
         fitted = search_freely(training, options, announce)
         held = None if holdout is None else Side(holdout, scorer.on, scorer.columns)
         valuer = Valuer(experiment, Side(rows, scorer, scorer.columns), held)
@@ -133,6 +135,14 @@ class _PartitionTraining(Training):
                 spread(partial(_of_fold, fold, held), "gains", "fold") for held in (False, True)
             ]
             yield Fold(*sides)
+
+
+def _standard_error(training: Training) -> float:
+    """Of an offer's average gain, as if the rows were independent."""
+    totals, squares = training.optimizer.engine.total(
+        lambda _, gains: (gains.sum(axis=0), (gains**2).sum(axis=0)), training.gains
+    )
+    return float(np.sqrt(np.maximum(squares - totals**2 / training.size, 0)).mean()) / training.size
 
 
 def _as_columns(values: Floats) -> Floats:
