@@ -16,6 +16,7 @@ from packaging.version import Version
 
 from targetif.extras import missing_extra
 from tests.conftest import PUBLIC_DATA, ROOT
+from tests.spark.sessions import require_spark
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 PYTHONS = [it.split()[-1] for it in PROJECT["classifiers"] if it.startswith("Programming Language")]
@@ -161,8 +162,7 @@ def use_gpu(environment):
 
 
 def use_spark(environment):
-    if not shutil.which("java"):
-        pytest.skip("Spark needs Java")
+    require_spark()
     script = """
 import targetif
 from pyspark.sql import SparkSession

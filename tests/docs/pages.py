@@ -65,6 +65,11 @@ def blocks(page):
     ]
 
 
+def mentions(page, words):
+    """Whether the examples that run hold these words."""
+    return any(words in block.text for block in blocks(page) if block.runs)
+
+
 def links(page):
     inline = (child for token in _tokens(page) for child in token.children or ())
     return [target for child in inline if (target := child.attrs.get("href") or child.attrs.get("src"))]

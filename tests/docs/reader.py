@@ -5,7 +5,7 @@ import io
 import os
 import shlex
 import shutil
-from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import chdir, contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest import mock
 
@@ -16,8 +16,9 @@ import targetif
 from targetif.analysis.lint import lint_text
 from targetif.cli import execute
 from tests.conftest import PUBLIC_DATA, ROOT
-from tests.docs.pages import blocks
+from tests.docs.pages import blocks, mentions
 from tests.experiment.publisher import publishing
+from tests.spark.sessions import session
 
 STUDY = 'treatment = "mailed"\noutcome = "sales"\nmargin = 0.45\ncost = 0.37\n'
 _FEW_ROWS = 3_000
@@ -82,7 +83,8 @@ def at_desk(folder, *, full):
 def follow(page, folder, *, full):
     """Run the examples of a page. Returns each `targetif` command, with the lines that it printed."""
     printed = []
-    with at_desk(folder, full=full) as names:
+    cluster = session("local[2]", Path(folder)) if mentions(page, "spark.read") else nullcontext()
+    with at_desk(folder, full=full) as names, cluster as names["spark"]:
         for block in blocks(page):
             if not block.runs:
                 continue

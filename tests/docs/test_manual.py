@@ -1,31 +1,34 @@
 """The manual's examples run, print what it shows, and link to what exists."""
 
 import re
-import shutil
 
 import pytest
 
 import targetif
 from targetif.cli import COMMANDS
 from tests.conftest import ROOT
-from tests.docs.pages import PAGES, anchors, blocks, links
+from tests.docs.pages import PAGES, anchors, blocks, links, mentions
 from tests.docs.reader import follow
 from tests.docs.refresh import excerpt, refreshed
+from tests.spark.sessions import on_one_worker
 
 LANGUAGES = {"console", "sh", "python", "policy", "text", "sql", "json", "toml", "yaml"}
 # Flags of other programs.
 FOREIGN = {"--show-backtrace"}
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+each_page = pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(it, id=it.stem, marks=[on_one_worker] if mentions(it, "spark.read") else [])
+        for it in PAGES
+    ],
+)
 
 
 @pytest.fixture
 def needs(page, request):
-    code = "".join(block.text for block in blocks(page) if block.runs)
-    if "hillstrom" in code:
+    if mentions(page, "hillstrom"):
         request.getfixturevalue("public_data")
-    if "pyspark" in code and not shutil.which("java"):
-        pytest.skip("Spark needs Java")
 
 
 @each_page
