@@ -15,6 +15,7 @@ from targetif.search.complexity import Complexity, measure, rademacher
 from targetif.search.conclusion import conclude
 from targetif.search.editing import improve
 from targetif.search.free import search_freely
+from targetif.search.optimizer import check_request
 from targetif.search.options import SearchOptions
 from targetif.search.resampling import bootstrap, stability
 from targetif.search.result import SearchResult
@@ -66,6 +67,7 @@ def search(
 def check_given(whole: Whole, options: SearchOptions) -> None:
     """What the user wrote goes into the policy too, so it is held to the same rules as a found clause."""
     experiment = whole.sample
+    check_request(options.clauses or 0, options.method, options.time_limit, experiment.offers)
     if experiment.offers > 1 and (options.bootstrap or options.complexity):
         raise UsageError("--bootstrap and --complexity cover one offer. Name it with --treated.")
     sentence = options.given.sentence if options.given else nodes.Target(nodes.Constant(True))

@@ -26,6 +26,8 @@ from targetif.search.optimizer.sentence import Sentence
 from targetif.search.optimizer.sums import mask_totals
 from targetif.words import listed
 
+_FEWEST_ROWS_A_CLAUSE = 20
+
 
 class Trends(NamedTuple):
     """For each ordered column, how many of its cuts each row passes: a coarse rank, with blanks midway."""
@@ -102,12 +104,6 @@ class Pool:
                 seen |= new
         return self.take(kept)
 
-    def supported(self, fewest: int) -> "Pool":
-        """Without the clauses that set apart fewer than `fewest` rows, unless no other is left."""
-        counts = np.bitwise_count(self.bits).sum(axis=1, dtype=np.int64)
-        kept = np.flatnonzero(np.minimum(counts, self.rows - counts) >= fewest)
-        return self.take(kept.tolist()) if len(kept) else self
-
     def condition(self, sentence: Sentence) -> nodes.Condition:
         condition: nodes.Condition = nodes.Constant(sentence.everyone)
         for step in sentence.steps:
@@ -172,8 +168,18 @@ def build_pool(
         problem = "No column is left for a sentence to use. Check --features and --ignore."
         raise ExperimentError(" ".join([problem, *whole.notes, *notes]))
     different = len({line.tobytes() for line in bits})
+    if bins != "paper":
+        kept = _supported(bits, len(training))
+        candidates, bits = [candidates[it] for it in kept], [bits[it] for it in kept]
     columns = len({candidate.column for candidate in candidates})
     return Pool(tuple(candidates), np.array(bits), len(training), different, columns, tuple(notes))
+
+
+def _supported(bits: Sequence[Words], rows: int) -> Sequence[int]:
+    """The clauses that set apart more than a handful of customers, unless there is none."""
+    counts = np.array([np.bitwise_count(line).sum(dtype=np.int64) for line in bits])
+    kept = np.minimum(counts, rows - counts) >= min(_FEWEST_ROWS_A_CLAUSE, rows // 20)
+    return np.flatnonzero(kept).tolist() or range(len(bits))
 
 
 def candidate_bits(candidate: Candidate, training: Experiment, vocabulary: nodes.Document) -> Words:

@@ -27,7 +27,6 @@ from targetif.search.pool import Pool, build_pool
 
 _MOST_CANDIDATES = 1500
 _MOST_DENOISED_CANDIDATES = 400
-_FEWEST_ROWS_A_CLAUSE = 20
 # Cuts finer than deciles pay only once the gains are denoised.
 _DENOISED_BINS = 20
 # Denoising is slow, so it is repeated for no more folds than hold this many rows.
@@ -159,7 +158,6 @@ def train(
     limits = limits_of(options, rows, whole, scores, allowed)
     if options.scores == "auto":
         evidence = _evidence(rows, scores)
-        pool = pool.supported(min(_FEWEST_ROWS_A_CLAUSE, len(rows) // 20))
         if len(pool) > _MOST_DENOISED_CANDIDATES:
             pool = pool.screened(_promise(pool, evidence), _MOST_DENOISED_CANDIDATES)
     else:
