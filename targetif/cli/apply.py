@@ -30,7 +30,7 @@ def run(
     policy
         A .policy file, or its JSON form.
     data
-        The customers: CSV (compressed too), Parquet or a workbook.
+        The customers: CSV (compressed too), Parquet, a folder of Parquet or a workbook.
     out
         The file to write. Its name chooses the format: .csv, .tsv, .csv.gz, .parquet or .xlsx.
     column

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -89,7 +89,7 @@ class _Fit:
         if "%" in units:
             self.largest_percentage = max(self.largest_percentage or 0, float(np.abs(found.values).max()))
         if "" not in self.units:
-            units[""] = (found.values != 0) & ~np.any(list(units.values()), axis=0)
+            units[""] = reduce(lambda bare, marked: bare & ~marked, units.values(), found.values != 0)
         for unit, marked in units.items():
             if unit not in self.units and marked.any():
                 self.units[unit] = written.cell(int(marked.argmax()))
