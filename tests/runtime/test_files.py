@@ -289,7 +289,7 @@ def test_a_workbook_with_remarks_and_with_numbers_stored_as_text(tmp_path):
     "name", ["hillstrom.csv.gz", "karlan_list.csv.gz", "social_pressure.csv.gz", "actg175.txt"]
 )
 def test_the_public_experiments_read_as_pandas_reads_them(public_data, name):
-    frame = pd.read_csv(public_data / name, sep=" " if "txt" in name else ",", float_precision="round_trip")
+    frame = pd.read_csv(public_data / name, sep=" " if "txt" in name else ",", engine="pyarrow")
     table = read_table(public_data / name)
     assert table.names == tuple(frame.columns)
     for title, series in frame.items():
