@@ -18,7 +18,7 @@ WITH_XOR: tuple[Operator, ...] = (*PLAIN, "xor")
 
 # A clause must add this share of what targeting adds to the better blanket policy, and this share of the
 # average gain's standard error. An xor, which few people read easily, counts as this many more clauses.
-_LEAST_SHARE, _LEAST_ERRORS, _XOR_CLAUSES = 0.01, 0.05, 4
+_LEAST_SHARE, _LEAST_ERRORS, _XOR_CLAUSES = 0.01, 0.03, 4
 # Where gains that cannot be denoised come with a standard error, a clause must add more of it: their held-out
 # worth is so noisy that chance alone would usually add one.
 _LEAST_RAW_ERRORS = 0.4
