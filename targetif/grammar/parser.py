@@ -1,5 +1,6 @@
 """Text to syntax tree."""
 
+import re
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -43,6 +44,7 @@ from targetif.grammar.walk import clauses, expand, place
 
 GRAMMAR = Path(__file__).with_name("policy.lark")
 VOCABULARY_SUFFIX = ".vocabulary"
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _TARGET_FORM = (
     'Add `Target a customer if CONDITION.`, `Target everyone.` or `Send "ACTION" if CONDITION.` '
     f"A file of definitions alone has a name that ends in {VOCABULARY_SUFFIX}."
@@ -132,6 +134,9 @@ class _Reader:
                 start.span(0, 1), "This file passes the size limit of 1 MB.", "Shorten it.", "limit"
             )
         self.source = Source(text, name)
+        if broken := _SURROGATE.search(text):
+            at = self.source.span(*broken.span())
+            raise self.source.error(at, "This is half of a character, which no file can hold.", "Retype it.")
         pieces = scan(text)
         self.glossary = Glossary(pieces, self.source)
         self.lexer = Lexer(self.source, pieces, self.glossary, self._use_phrase)

@@ -79,6 +79,7 @@ def test_json_that_was_read_with_its_byte_order_mark():
         ("Target a customer if spe\xadnd is 5.", r"invisible character here, \\xad"),
         ("Target a customer if x\u200bor y.", r"invisible character here, \\u200b"),
         ("Target a customer if ‘total spend’ is 5.", "`total spend`"),
+        ('Target a customer if x is "K\udcf6ln".', "half of a character"),
         ("{\\rtf1\\ansi Target everyone.}", "Save it as plain text"),
         ("PK\x03\x04\x14\x00", "Save it as plain text"),
     ],
