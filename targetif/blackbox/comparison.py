@@ -89,7 +89,7 @@ class _Run:
         contest = hold_contest(task, fits, self.given, self.whole, rows, self.allowed, training.limits)
         with contest.attempt(TREE):
             gains = task.gains * training.rows.weights * training.allowed
-            tree = policy_tree(projection.common_clauses(training), gains, training.vocabulary)
+            tree = policy_tree(training.whole_pool, gains, training.vocabulary)
             require_within(decide(tree, training.rows), training.limits)
         return contest, None if TREE in contest.failures else tree
 

@@ -16,12 +16,11 @@ from targetif.experiment.arrays import Floats, Mask
 from targetif.experiment.intervals import LEVEL
 from targetif.policy import Policy
 from targetif.search.options import SearchOptions
-from targetif.search.pool import Pool
 from targetif.search.resampling import Bootstrap, bootstrap, extra_copies
 from targetif.search.selection import PLAIN, WITH_XOR, choose, fit
 from targetif.search.training import Training, arranged, decide, train
 
-_MOST_CANDIDATES, _FEWEST_ROWS = 400, 20
+_MOST_CANDIDATES = 400
 _LOSS_STREAM = 4
 
 
@@ -64,7 +63,7 @@ def project(
     gains = np.where(imitated, stakes, -stakes)
 
     # Columns are screened on what they say of the decisions, which is not what they say of the gains.
-    pool = common_clauses(training)
+    pool = training.whole_pool
     if len(pool) > _MOST_CANDIDATES and options.method in ("auto", "beam"):
         pool = pool.screened(pool.strengths(imitated.astype(np.float64), rows.weights), _MOST_CANDIDATES)
     if pool is not training.pool:
@@ -83,11 +82,6 @@ def project(
         loss_bounds = Estimate(loss, max(loss - reach, 0.0), loss + reach)
     agreement = float(np.average(targeted == (imitated & training.allowed), weights=rows.weights))
     return Projection(policy, agreement, loss, found.proven_optimal, loss_bounds, gain_bounds, training)
-
-
-def common_clauses(training: Training) -> Pool:
-    """The candidates with enough rows on both sides. A rarer one fits noise, and may name one customer."""
-    return training.whole_pool.supported(min(_FEWEST_ROWS, training.size // 20))
 
 
 def _loss_reach(training: Training, stakes: Floats, imitated: Mask, options: SearchOptions) -> float:
