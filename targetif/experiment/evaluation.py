@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from targetif.compiler.kinds import find_column
+from targetif.compiler.lower import blank_codes, lower_policy
 from targetif.errors import ExperimentError, UsageError
 from targetif.experiment.arms import find_arm
 from targetif.experiment.batched import experiment_for
@@ -20,6 +21,7 @@ from targetif.experiment.scores import METHOD_NAMES, Method, Scorer, Scores, req
 from targetif.experiment.value import PolicyValue, ValueTally
 from targetif.experiment.whole import Whole
 from targetif.grammar.nodes import Clause, Document, MissingOr, Send, WithinLast
+from targetif.grammar.spelling import print_value
 from targetif.grammar.walk import actions, columns, decision_clauses
 from targetif.runtime.mask import policy_actions
 from targetif.words import listed
@@ -82,6 +84,7 @@ def evaluate(
 def _evaluate(policy: Policy, experiment: Whole, scores: Method, seed: int) -> Evaluation:
     sample, document = experiment.sample, policy.document
     read = columns_read(document, sample)
+    _require_declared_codes(document, sample)
     _action_numbers(document, sample)
     require_scorable(experiment, scores)
 
@@ -146,6 +149,17 @@ def columns_read(document: Document, experiment: Experiment) -> set[str]:
             f"The policy reads {listed(sorted(roles))}, which is not known until the treatment is decided."
         )
     return read
+
+
+def _require_declared_codes(document: Document, experiment: Experiment) -> None:
+    """The experiment's codes are blank here. Unless the policy says so too, it would run another way."""
+    for read in lower_policy(document).reads:
+        for code in experiment.missing:
+            if not blank_codes([code]) <= read.codes and np.any(experiment.table.read(read).missing):
+                raise ExperimentError(
+                    f"--missing makes {print_value(code)} a blank in `{read.column}`, but the policy would "
+                    f"read it as a value. Add `Treat {print_value(code)} as missing.` to the policy."
+                )
 
 
 def actions_taken(document: Document, experiment: Experiment) -> Rows:

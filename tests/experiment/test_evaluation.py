@@ -81,3 +81,16 @@ def test_an_offer_whose_outcomes_are_all_blank_is_refused():
     experiment = targetif.Experiment(table, treatment="w", outcome="y", control=0, drop_missing=True)
     with pytest.raises(targetif.TargetifError, match='0 treated and 300 control rows for "2"'):
         targetif.evaluate(targetif.parse('Send "1" to everyone.'), experiment)
+
+
+def test_a_policy_is_valued_only_as_it_would_run():
+    rows = np.arange(400)
+    table = {"w": rows % 2, "y": rows % 7, "age": np.where(rows < 100, -999, rows), "visits": rows % 5}
+    experiment = targetif.Experiment(table, treatment="w", outcome="y", missing=-999)
+    sentence = "Target a customer if age is below 200."
+    for other in ("", "Treat -999 as missing in visits."):
+        with pytest.raises(targetif.TargetifError, match="Add `Treat -999 as missing.`"):
+            targetif.evaluate(targetif.parse(f"{other} {sentence}"), experiment)
+    for text in (f"Treat -999 as missing in age. {sentence}", "Target a customer if visits is 0."):
+        policy = targetif.parse(text)
+        assert targetif.evaluate(policy, experiment).share == pytest.approx(policy.mask(table).mean())
