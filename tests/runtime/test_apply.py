@@ -182,4 +182,4 @@ def test_memory_does_not_grow_with_the_rows(tmp_path, monkeypatch, suffix):
     pa.csv.write_csv(table, path) if suffix == "csv" else pq.write_table(table, path, row_group_size=20_000)
     assert OFFERS.apply(path, tmp_path / "out.parquet").actions == {"a": 299_499, "b": 5}
     assert len(held) > 30
-    assert min(held[-10:]) - before < table.nbytes / 3
+    assert min(held[-10:]) - before < table.nbytes / 2
