@@ -99,7 +99,7 @@ def policy_tree(path):
 def logistic(path):
     """The usual test of balance: can the columns tell the arms apart?"""
     matrix, treated, _ = _arrays(path)
-    LogisticRegression().fit(scale(matrix), treated)
+    LogisticRegression(max_iter=300).fit(scale(matrix), treated)
 
 
 def cross_fit(path):

@@ -26,7 +26,7 @@ def run(
     threshold: float | None = None,
     rows: Annotated[tuple[int, ...], Parameter(name="--row", show_default=False)] = (),
     top: int = 8,
-    refits: int = 20,
+    refits: int | None = None,
     background: int = 100,
     clauses: int | None = None,
     holdout: float = 0.2,
@@ -60,7 +60,7 @@ def run(
     top
         Work out dependence curves for this many of the most important columns.
     refits
-        How many refitted models make the bands around those curves.
+        How many refitted models make the bands around those curves. Default: 20, or 10 for a large table.
     background
         How many training rows SHAP values are measured against.
     clauses

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.base import clone
 
 from targetif.blackbox.learner import side_by_side
 from targetif.errors import ExperimentError, UsageError
-from targetif.experiment import Experiment, assign_folds, policy_value, split, stop_on_leaks, targeting_rates
+from targetif.experiment import Experiment, assign_folds, policy_value, split, targeting_rates
 from targetif.experiment.arrays import Floats
 from targetif.progress import stage
 from targetif.search.find import find_policy
@@ -37,6 +38,8 @@ from targetif.uplift.shapley import shapley_values
 from targetif.uplift.tuning import measure_fit, tune
 
 _BACKGROUND_STREAM = 5
+# Refits are most of the work on a large table. Half as many give bands that are as valid, and a little wider.
+_REFITS, _FEW_REFITS, _MANY_CELLS = 20, 10, 5_000_000
 
 
 def model_uplift(experiment: Experiment, **keywords: Any) -> UpliftResult:
@@ -55,9 +58,12 @@ def model_uplift(experiment: Experiment, **keywords: Any) -> UpliftResult:
     assert holdout is not None
     classify = is_yes_no(experiment) and options.learner in OF_OUTCOMES
     base = make_base(options.base, options.settings, classify=classify, rows=len(rows), seed=seed)
-    stop_on_leaks(experiment)
+    # The search comes first, since it stops on a leak.
+    direct = find_policy(experiment, clauses=options.clauses, holdout=options.holdout, seed=seed).policy
 
     training, settings = Sample.of(rows, seed), dict(options.settings)
+    if options.refits is None:
+        options = replace(options, refits=_FEW_REFITS if training.matrix.size > _MANY_CELLS else _REFITS)
     ladders = None if isinstance(options.tune, bool) else options.tune
     trials = () if options.tune is False else tune(options.learner, base, training, ladders, seed)
     if trials:
@@ -67,7 +73,6 @@ def model_uplift(experiment: Experiment, **keywords: Any) -> UpliftResult:
         model = fit_learner(options.learner, base, training, seed)
         decider = Decider.of(model, training, seed)
     projected, priced = project_gains(decider.gains(training.matrix, rows.payoff), rows, experiment, search)
-    direct = find_policy(experiment, clauses=options.clauses, holdout=options.holdout, seed=seed).policy
     threshold = default_threshold(rows) if options.threshold is None else options.threshold
 
     # Nothing below may change the model or a sentence.
@@ -144,6 +149,7 @@ def _refits(options: UpliftOptions, base: Any, training: Sample) -> Iterator[Upl
         half = training.take(assign_folds(training.rows, 2, seed) == 0)
         return fit_learner(options.learner, base, half, seed, effects_only=True)
 
+    assert options.refits is not None
     seeds = range(options.seed + 1, options.seed + 1 + options.refits)
     with stage("Refitting the model for bands", options.refits) as advance:
         for model in side_by_side(refit, seeds, training.matrix.nbytes // 2):

@@ -7,6 +7,7 @@ an untreated prediction to explain.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -15,7 +16,8 @@ from sklearn.dummy import DummyRegressor
 from targetif.blackbox.encoding import Matrix
 from targetif.blackbox.learner import fit_estimator
 from targetif.errors import UsageError
-from targetif.experiment.arrays import Floats, Mask
+from targetif.experiment.arrays import Floats
+from targetif.runtime.threads import over_blocks
 from targetif.uplift.model import Part, UpliftModel
 from targetif.uplift.sample import Sample
 
@@ -57,21 +59,23 @@ def fit_learner(
         matrix = np.hstack([sample.matrix, flags[rows.action]], dtype=np.float32)
         estimator = fit(matrix, rows.outcome, sample.balancing_weights)
         parts, mix = [Part(estimator, tuple(cells)) for cells in flags.tolist()], sign * arms
-    elif learner == "two-model":
-        parts, mix = [_outcome(fit, sample, rows.action == arm) for arm in range(len(arms))], sign * arms
     else:
-        targets = sample.gains if learner == "dr" else _transformed(sample)
-        effects = [Part(fit(sample.matrix, target, rows.weights)) for target in targets]
-        if effects_only:
-            parts, mix = effects, arms[:, 1:]
+        if learner == "two-model":
+            jobs, mix = [partial(_outcome, fit, sample, arm) for arm in range(len(arms))], sign * arms
         else:
-            parts, mix = [_outcome(fit, sample, rows.action == 0), *effects], arms
-            mix[:, 0] = sign
+            targets = sample.gains if learner == "dr" else _transformed(sample)
+            jobs, mix = [partial(fit, sample.matrix, target, rows.weights) for target in targets], arms[:, 1:]
+            if not effects_only:
+                jobs, mix = [partial(_outcome, fit, sample, 0), *jobs], arms
+                mix[:, 0] = sign
+        # Unlike `each`, this may be called from a thread, as it is in refits and in tuning.
+        parts = over_blocks(lambda one: Part(jobs[one.start]()), len(jobs), 1)
     return UpliftModel(sample.encoding, rows.actions, tuple(parts), mix, rows.missing)
 
 
-def _outcome(fit: _Fit, sample: Sample, members: Mask) -> Part:
-    return Part(fit(sample.matrix[members], sample.rows.outcome[members], sample.balancing_weights[members]))
+def _outcome(fit: _Fit, sample: Sample, arm: int) -> Any:
+    members = sample.rows.action == arm
+    return fit(sample.matrix[members], sample.rows.outcome[members], sample.balancing_weights[members])
 
 
 def _transformed(sample: Sample) -> Floats:

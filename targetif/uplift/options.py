@@ -25,7 +25,7 @@ class UpliftOptions:
     threshold: float | None = None
     rows: Sequence[int] = ()
     top: int = 8
-    refits: int = 20
+    refits: int | None = None
     background: int = 100
     clauses: int | None = None
     holdout: float = 0.2
@@ -40,5 +40,7 @@ class UpliftOptions:
             raise UsageError("an uplift model is judged on held-out rows, so --holdout must be above 0.")
         for name, (least, most) in _RANGES.items():
             count = getattr(self, name)
+            if name == "refits" and count is None:
+                continue
             if not isinstance(count, Integral) or not least <= int(count) <= most:
                 raise UsageError(f"--{name} must be from {least} to {most:,}, not {count!r}.")

@@ -93,6 +93,19 @@ def test_holdout_outcomes_change_no_model_and_no_sentence(result, table):
     assert "not real" in other.sleeping_dogs
 
 
+@pytest.mark.parametrize(("cells", "refits"), [(10**9, 20), (100, 10)])
+def test_a_large_table_gets_fewer_refits(cells, refits, monkeypatch):
+    monkeypatch.setattr("targetif.uplift.analysis._MANY_CELLS", cells)
+    result = model_uplift(experiment(shop(400)[0]), base="linear", top=1, background=5, clauses=1)
+    assert result.options.refits == refits
+
+
+def test_a_leak_stops_the_model():
+    table = shop(1000)[0]
+    with pytest.raises(TargetifError, match="opened"):
+        model_uplift(experiment(table | {"opened": (np.array(table["arm"]) == "mail") & table["member"]}))
+
+
 def test_several_arms():
     table, truth = shop(9000, arms=3, binary=False)
     result = model_uplift(experiment(table), learner="two-model", top=1, **QUICK)

@@ -124,7 +124,7 @@ def _name_places(axes: Any, labels: Sequence[str], shown: Any, room: int) -> int
     names = [label(labels[place], 16, 1) for place in places.tolist()]
     longest = max(map(len, names), default=0)
     crowded = longest * len(labels) > room
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slant = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(places, names, fontsize=8, **slant)
     return longest * crowded
 
@@ -139,7 +139,7 @@ def distribution_chart(experiment: Experiment, names: Sequence[str]) -> Chart:
             for axes, name in zip(panels.flat, names, strict=False)
         ]
     # In inches. A page may hold fifty of these, and an automatic layout takes longer than the drawing.
-    above, panel, below = 0.4, 1.0, 0.28 + 0.05 * max(slanted)
+    above, panel, below = 0.4, 1.0, 0.28 + 0.06 * max(slanted)
     figure.set_figheight(height := lines * (above + panel + below))
     figure.subplots_adjust(0.14, below / height, 0.97, 1 - above / height, 0.4, (above + below) / panel)
     return figure
