@@ -89,7 +89,7 @@ def test_a_policy_is_valued_only_as_it_would_run():
     experiment = targetif.Experiment(table, treatment="w", outcome="y", missing=-999)
     sentence = "Target a customer if age is below 200."
     for other in ("", "Treat -999 as missing in visits."):
-        with pytest.raises(targetif.TargetifError, match="Add `Treat -999 as missing.`"):
+        with pytest.raises(targetif.TargetifError, match="Add `Treat -999 as missing"):
             targetif.evaluate(targetif.parse(f"{other} {sentence}"), experiment)
     for text in (f"Treat -999 as missing in age. {sentence}", "Target a customer if visits is 0."):
         policy = targetif.parse(text)
