@@ -184,8 +184,9 @@ def corrected_command(study: Study, option: str, columns: tuple[str, ...]) -> st
 
 
 def _read_study(path: Path) -> dict[str, Any]:
+    text = re.sub("\r\n?", "\n", read_text(path))
     try:
-        document = tomllib.loads(_TYPESET.sub(_as_typed, read_text(path)))
+        document = tomllib.loads(_TYPESET.sub(_as_typed, text))
     except tomllib.TOMLDecodeError as error:
         raise UsageError(
             f'{path} is not valid TOML: {error}. Write lines such as outcome = "spend".'

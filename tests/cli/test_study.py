@@ -71,6 +71,9 @@ def test_a_study_file_pasted_from_word_means_what_was_typed(cli, data, encoding)
     ).translate(str.maketrans("<>{}~^", "\u201c\u201d\u2018\u2019\u00a0\u2013"))
     assert expected.status == 0
     assert cli("check", data, "--study", study(data, pasted, encoding), "--json") == expected
+    assert (
+        cli("check", data, "--study", study(data, pasted.replace("\n", ""), encoding), "--json") == expected
+    )
 
 
 def test_typeset_marks_inside_a_plain_string_are_kept(data):
