@@ -40,6 +40,7 @@ SQL_CASES = {
         ('x is "äö"', [None]),
         ('x is "äöü 1"', [None]),
         ('x is " "', [None]),
+        ('x is exactly "${a}"', [None]),
         ('x is exactly "a" xor y is missing', [None]),
         ('x is "ßθω[*?X"', [None]),
         ('x is exactly one of "a\x7fb", "c"', [None]),

@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator
 
 import targetif
 from targetif.compiler.json_form import schema
-from targetif.errors import PolicyError
+from targetif.errors import FileError, PolicyError
 from tests import strategies
 
 PUBLISHED = json.loads((Path(__file__).parents[2] / "docs" / "policy.schema.json").read_text())
@@ -36,6 +36,17 @@ def test_every_policy_fits_the_schema_and_reads_back(document):
     text = targetif.Policy(document).to_json()
     VALIDATOR.validate(json.loads(text))
     assert targetif.parse(text).document == document
+
+
+def test_text_that_was_read_with_its_byte_order_mark():
+    assert targetif.parse("\ufeff" + POLICY.to_json()) == POLICY
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path):
+    with (tmp_path / "p.json").open("wb") as file:
+        file.truncate(16_000_001)
+    with pytest.raises(FileError, match="16,000,000 bytes"):
+        targetif.load(tmp_path / "p.json")
 
 
 def test_save_and_load(tmp_path):

@@ -13,7 +13,7 @@ import targetif
 from targetif.compiler.kinds import Kind, fold
 from targetif.compiler.sql.dialects import ENGINES as DIALECTS
 from targetif.compiler.sql.expression import to_sql
-from targetif.compiler.sql.storage import Stored
+from targetif.compiler.sql.storage import READABLE_TEXT, Stored
 from targetif.compiler.sql.texts import capitals
 from targetif.errors import PolicyError, UsageError
 from targetif.runtime.files import read_table
@@ -51,7 +51,9 @@ def test_how_a_column_is_named(dialect, name, written):
     assert policy(f"`{name}` is 1").to_sql(dialect) == f"({written} IS NOT NULL AND {written} = 1)"
 
 
-@pytest.mark.parametrize(("dialect", "name"), [("bigquery", "a.b"), ("duckdb", ""), ("duckdb", "a\x1bb")])
+@pytest.mark.parametrize(
+    ("dialect", "name"), [("bigquery", "a.b"), ("databricks", "${a}"), ("duckdb", ""), ("duckdb", "a\x1bb")]
+)
 def test_a_name_that_an_engine_cannot_hold_is_refused(dialect, name):
     with pytest.raises(PolicyError, match="cannot name the column"):
         policy(f"`{name}` is 1").to_sql(dialect)
@@ -108,6 +110,26 @@ def test_a_text_column_of_ones_and_zeros_is_read_as_text(dialect):
     for condition, answers in (("x", [True, False, False]), ("x is missing", [False, False, True])):
         sql = to_sql(policy(condition).document, dialect, known)
         assert [answer for (answer,) in ENGINES[dialect](sql, table)] == answers
+
+
+def test_text_may_be_converted_where_a_clause_needs_numbers():
+    table = {"x": (pa.string(), [" 30", "200.5", "NA"])}
+    known = {"x": Stored("x", Kind.TEXT, "text", parsed=True)}
+    cases = {"x < 30.000000000000004": [True, False, False], 'x is "na"': [False, False, True]}
+    for condition, answers in cases.items():
+        sql = to_sql(policy(condition).document, "duckdb", known)
+        assert [answer for (answer,) in ENGINES["duckdb"](sql, table)] == answers
+        assert "TYPEOF" not in sql
+    assert "TRY_CAST" in to_sql(policy("x < 30").document, "spark", known)
+
+
+def test_the_text_that_an_engine_can_read():
+    cells = ["-1.5e3", "yes", "0", "2024-01-31 08:00", "$1,200", "31/01/2024"]
+    assert {kind: list(filter(form.fullmatch, cells)) for kind, form in READABLE_TEXT.items()} == {
+        Kind.NUMBER: ["-1.5e3", "0"],
+        Kind.FLAG: ["yes", "0"],
+        Kind.DATE: ["2024-01-31 08:00"],
+    }
 
 
 def test_numbers_and_dates_that_sql_would_misread_are_refused(tmp_path):

@@ -66,10 +66,6 @@ def test_straight_quotes_keep_every_character():
     assert [policy.decide_one({"x": cell}) for cell in ("O’Fallon,", "O'Fallon,")] == [True, False]
 
 
-def test_json_that_was_read_with_its_byte_order_mark():
-    assert targetif.parse("\ufeff" + targetif.parse(CLEAN).to_json()) == targetif.parse(CLEAN)
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [

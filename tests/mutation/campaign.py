@@ -152,8 +152,7 @@ class Runner:
         tried = [mutant for mutant in chosen if listed.isdisjoint([str(mutant), mutant.owner])]
         killers, survivors, start = defaultdict(list), [], sum(os.times()[:4])
         for mutant in tried:
-            lines = reached if mutant.owner.isupper() else mutant.lines
-            numbers = {int(number) for line in lines for number in reached.get(line, ())}
+            numbers = {int(number) for line in mutant.lines for number in reached.get(line, ())}
             # A test that has killed a mutant of the same function is likely to kill this one.
             order = sorted(
                 numbers or (self.seconds if mutant.owner.isupper() or _is_default(mutant) else ()),

@@ -223,13 +223,12 @@ def test_the_search_alone_reaches_the_optimum_of_enumeration(count, length, offe
             assert totals(arms(plan, clauses)[None], gains) == optimum
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_with_one_connective_a_set_is_never_judged_with_a_clause_twice(seed):
+@pytest.mark.parametrize(("seed", "operators"), [(16, ("or", "xor")), (19, ("xor",)), (22, ("or",))])
+def test_with_fewer_connectives_a_set_is_never_judged_with_a_clause_twice(seed, operators):
     rng = np.random.default_rng(seed)
-    clauses = rng.random((40, 5)) < 0.5
-    gains = np.where(clauses[:, 0] ^ clauses[:, 1], 30, -30) + whole_numbers(rng, 40, reach=9)
-    plan, value = solve(clauses, gains, 3, operators=("and",))
-    assert value == gains @ arms(plan, clauses) == brute_force(clauses, gains, 3, ("and",))[0]
+    clauses, gains = rng.random((40, 4)) < 0.5, whole_numbers(rng, 40)
+    plan, value = solve(clauses, gains, 3, operators=operators)
+    assert value == gains @ arms(plan, clauses) == brute_force(clauses, gains, 3, operators)[0]
 
 
 def test_a_limit_with_no_room_for_rounding_is_met_at_its_ends():
