@@ -232,7 +232,8 @@ class Comparison:
             return f"The black box itself shows no reliable gain over {blanket}, at {gain}."
         if self.alike:
             return f"Both gain {gain} per customer over {blanket}."
-        return f"The sentence keeps {kept:z.0%} of the black box's gain over {blanket}, which is {gain}."
+        share = "none" if kept <= 0 else "all" if kept >= 1 else f"{kept:.0%}"
+        return f"The sentence keeps {share} of the black box's gain over {blanket}, which is {gain}."
 
     def title(self, model: Model) -> str:
         """The model's name in plain words, marked if it is the best black box."""

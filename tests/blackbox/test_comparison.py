@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -63,6 +64,12 @@ def test_the_gain_kept_is_over_the_better_blanket_policy():
     assert result.policy.sentence == "Target no one."
     assert result.cost_of_explanation.kept == pytest.approx(0)
     assert "over targeting no one" in result.retention
+
+
+@pytest.mark.parametrize("kept, words", [(-0.14, "none"), (0.5, "50%"), (1.01, "all")])
+def test_the_gain_kept_is_said_plainly(full, kept, words):
+    result = replace(full, cost_of_explanation=replace(full.cost_of_explanation, kept=kept))
+    assert f"keeps {words} of the black box's gain" in result.retention
 
 
 def test_a_tiny_negative_cost_has_no_minus_zero(full):
