@@ -15,7 +15,8 @@ GAP = "..."
 def excerpt(shown, printed):
     """The lines of `printed` that stand where `shown` does. They equal `shown` unless it is out of date.
 
-    A line of three dots stands for any lines. A passage beside one is found by its first or last line.
+    A line of three dots stands for any lines. A stale passage beside one is found by its first or last line,
+    and runs on to the end of a paragraph.
     """
     runs = [(gap, list(lines)) for gap, lines in groupby(shown, GAP.__eq__)]
     fresh, at = [], 0
@@ -24,10 +25,12 @@ def excerpt(shown, printed):
             fresh += lines
             continue
         start = _nearest(lines[0], printed, at) if number else 0
-        if printed[start : start + len(lines)] == lines and number < len(runs) - 1:
+        if number == len(runs) - 1:
+            at = len(printed)
+        elif printed[start : start + len(lines)] == lines:
             at = start + len(lines)
         else:
-            at = _nearest(lines[-1], printed, start) + 1 if number < len(runs) - 1 else len(printed)
+            at = [*printed, ""].index("", _nearest(lines[-1], printed, start))
         fresh += printed[start:at]
     return fresh
 

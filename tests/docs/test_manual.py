@@ -94,13 +94,14 @@ def test_the_reference_has_every_command_and_public_name():
         ("", ""),
         ("...|Gain 1.0|Rows 5|...", "...|Gain 1.0|Rows 5|..."),
         ("...|Gain 2.0|Rows 6|...", "...|Gain 1.0|Rows 5|..."),
+        ("...|Gain 2.0|...", "...|Gain 1.0|Rows 5|..."),
         ("Title|Rows 5|...", "Title|Gain 1.0|Rows 5|..."),
         ("Title|...|Saved b", "Title|...|Saved a"),
-        ("Title", "Title|Gain 1.0|Rows 5|Saved a"),
+        ("Title", "Title|Gain 1.0|Rows 5||Saved a"),
     ],
 )
 def test_stale_output_is_told_from_current(shown, fresh):
-    printed = ["Title", "Gain 1.0", "Rows 5", "Saved a"]
+    printed = ["Title", "Gain 1.0", "Rows 5", "", "Saved a"]
     assert "|".join(excerpt(shown.split("|") if shown else [], printed)) == fresh
 
 
