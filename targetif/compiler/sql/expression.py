@@ -187,12 +187,13 @@ class _Column:
         return forms
 
     def _prints_as(self, words: list[str]) -> Sql:
-        """A column of unknown type may be a DECIMAL, which prints a whole number with any count of zeros."""
+        """A column of unknown type may be a DECIMAL, with any count of zeros, or a float with a signed 0."""
+        is_known = self.stored.storage is not None
+        words = words if is_known or "0" not in words else [*words, "-0", "-0.0"]
         listed = texts.among_folded(self.engine, self.text, words)
         stems = [word.removesuffix("0") for word in words if word.endswith(".0")]
-        if self.stored.storage is not None or not stems:
+        if is_known or not stems:
             return listed
-        stems += ["-0."] if "0." in stems else []
         stem = exp.Trim(this=self.text, expression=exp.Literal.string("0"), position="TRAILING")
         return any_of([listed, one_of(stem, list(map(self.engine.string, stems)))])
 
