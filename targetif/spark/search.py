@@ -1,6 +1,7 @@
 """The search of an experiment on Spark. Only the preparation is its own; `targetif.search` does the rest."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
@@ -51,54 +52,51 @@ def find_policy(
     check_given(experiment, options)
     stop_on_leaks(experiment)
 
-    vocabulary, scorer = vocabulary_of(rows.sample, options), Scorer(rows, options.scores, seed=options.seed)
-    whole_pool = build_pool(
-        rows.sample, experiment.sample, options.bins, vocabulary, _cells(experiment, vocabulary)
-    )
-    allowed, scores = allowed_rows(vocabulary, rows.sample), scorer(rows.sample)
-    pool = shortlisted(whole_pool, only(allowed, scores.gains))
-    loads = {name: spread(_as_columns, name) for name in loads_of(options, rows.sample, scores, allowed)}
-    limits = limits_on(options, loads, scores, rows.total_weight, experiment.total_weight)
-
-    barring = columns_read(
-        nodes.Document((nodes.Target(nodes.Constant(True)), *vocabulary.statements)), rows.sample
-    )
-    read, columns = rows.reader([*pool.places, *scorer.columns, *barring])
-    block = partial(_block, scorer, pool.candidates, vocabulary, options)
-    blocks = cached(experiment.frame_parts.parts(columns).mapPartitions(partial(_blocks, read, block)))
-    try:
-        with stage("Scoring the rows"):
-            census = add_up(blocks, attrgetter("census"))
-        jobs, cores = SharedJobs[Block](partial(add_up, blocks)), blocks.context.defaultParallelism
-        numbers = {id(candidate): number for number, candidate in enumerate(pool.candidates)}
-
-        def arrange(some: Pool) -> Optimizer:
-            clauses = np.array([numbers[id(candidate)] for candidate in some.candidates])
-            return PartitionOptimizer(jobs, census, clauses, some.bits, some.rows, cores)
-
-        gains: Any = spread(_as_columns, "gains")
-        training = _PartitionTraining(
-            rows.sample,
-            vocabulary,
-            allowed,
-            scores,
-            whole_pool,
-            pool,
-            arrange(pool),
-            gains,
-            limits,
-            whole=rows,
-            arrange=arrange,
-        )
-        if options.scores == "auto":
-            training = replace(training, standard_error=_standard_error(training))
+    scorer = Scorer(rows, options.scores, seed=options.seed)
+    with _train(rows, experiment, scorer, options) as training:
         fitted = search_freely(training, options, announce)
         held = None if holdout is None else Side(holdout, scorer.on, scorer.columns)
         valuer = Valuer(experiment, Side(rows, scorer, scorer.columns), held)
         result = conclude(fitted, training, valuer, options, keywords)
+    return replace(result, notes=(*result.notes, *_notes(rows, scorer, options)))
+
+
+@contextmanager
+def _train(
+    rows: ExperimentInParts, whole: SparkExperiment, scorer: Scorer, options: SearchOptions
+) -> Iterator[Training]:
+    """Choose the candidates on the sample, and cache their bits and the gains for all the `rows`."""
+    sample, vocabulary = rows.sample, vocabulary_of(rows.sample, options)
+    whole_pool = build_pool(sample, whole.sample, options.bins, vocabulary, _cells(whole, vocabulary))
+    allowed, scores = allowed_rows(vocabulary, sample), scorer(sample)
+    pool = shortlisted(whole_pool, only(allowed, scores.gains))
+    loads = {name: spread(_as_columns, name) for name in loads_of(options, sample, scores, allowed)}
+    limits = limits_on(options, loads, scores, rows.total_weight, whole.total_weight)
+
+    everyone = nodes.Document((nodes.Target(nodes.Constant(True)), *vocabulary.statements))
+    read, columns = rows.reader([*pool.places, *scorer.columns, *columns_read(everyone, sample)])
+    block = partial(_block, scorer, pool.candidates, vocabulary, options)
+    blocks = cached(whole.frame_parts.parts(columns).mapPartitions(partial(_blocks, read, block)))
+    jobs, cores = SharedJobs[Block](partial(add_up, blocks)), blocks.context.defaultParallelism
+    numbers = {id(candidate): number for number, candidate in enumerate(pool.candidates)}
+
+    def arrange(some: Pool) -> Optimizer:
+        clauses = np.array([numbers[id(candidate)] for candidate in some.candidates])
+        return PartitionOptimizer(jobs, census, clauses, some.bits, some.rows, cores)
+
+    try:
+        with stage("Scoring the rows"):
+            census = jobs.total(attrgetter("census"))
+        gains: Any = spread(_as_columns, "gains")
+        known = sample, vocabulary, allowed, scores, whole_pool, pool, arrange(pool), gains, limits
+        training = _PartitionTraining(*known, whole=rows, arrange=arrange)
+        yield (
+            replace(training, standard_error=_standard_error(training))
+            if options.scores == "auto"
+            else training
+        )
     finally:
         blocks.unpersist()
-    return replace(result, notes=(*result.notes, *_notes(rows, scorer, options)))
 
 
 def _notes(rows: ExperimentInParts, scorer: Scorer, options: SearchOptions) -> Iterator[str]:
@@ -106,7 +104,7 @@ def _notes(rows: ExperimentInParts, scorer: Scorer, options: SearchOptions) -> I
         yield "On Spark, doubly robust gains are searched as they are. A search in memory denoises them."
     if len(rows.sample) < len(rows):
         learned = "Cut points and outcome models" if scorer.method == "dr" else "Cut points"
-        yield f"{learned} come from a sample of {len(rows.sample):,} training rows. Sums are over all."
+        yield f"{learned} come from a sample of {len(rows.sample):,} rows. Sums are over all the rows."
 
 
 @dataclass(frozen=True, kw_only=True)
