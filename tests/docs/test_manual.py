@@ -14,7 +14,7 @@ from tests.spark.sessions import on_one_worker
 
 LANGUAGES = {"console", "sh", "python", "policy", "text", "sql", "json", "toml", "yaml"}
 # Flags of other programs.
-FOREIGN = {"--show-backtrace"}
+FOREIGN = {"--no-deps", "--show-backtrace"}
 
 each_page = pytest.mark.parametrize(
     "page",
