@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -39,6 +40,11 @@ def session(master, folder):
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("PYSPARK_PYTHON", sys.executable)
         started = SparkSession.builder.master(master).config(map=settings).getOrCreate()
+        # Java outlives a session, and would go on reading relative paths from the folder where it started.
+        files = started._jvm.org.apache.hadoop.fs
+        files.FileSystem.getLocal(started._jsc.hadoopConfiguration()).setWorkingDirectory(
+            files.Path(str(Path.cwd()))
+        )
         try:
             yield started
         finally:

@@ -40,7 +40,7 @@ def test_too_little_device_memory_is_a_clear_error(problem, memory_pool):
 
 def test_cuda_without_cupy_is_never_a_silent_cpu_run(problem, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    with pytest.raises(DeviceError, match="pip install .cupy"):
+    with pytest.raises(DeviceError, match="cupy-cuda"):
         best_sentence(*problem, device="cuda")
 
 
