@@ -1,6 +1,6 @@
 """Exact search beside pystreed, the fastest exact peer that we know of, on the same input in one run.
 
-Usage: python benchmarks/exact.py [three] [four] [five] [limits] [--no-peer] [--pause]
+Usage: python benchmarks/exact.py [three] [four] [five] [limits] [--sparse] [--no-peer] [--pause]
 
 Each measurement has a process to itself, for its peak memory, which includes the input. Our time is the
 median of `best_sentence` on a bare Boolean matrix with compiled kernels. The peer has one thread, and its
@@ -93,6 +93,7 @@ def against_the_peer(jobs, with_peer):
         for job in jobs
         for size, kinds, length, nodes in JOBS[job]
         for kind, gain_kind in product(kinds, ("ipw", "distinct"))
+        if kind == "sparse" or "--sparse" not in sys.argv
     ]
     for case, _, nodes in runs if with_peer else ():
         print(f"{case}, peer with {nodes} nodes: {isolated(peer, case, nodes)[0]:.0f} s", file=sys.stderr)

@@ -7,11 +7,10 @@ from pathlib import Path, PurePosixPath
 from targetif.errors import ExperimentError
 from targetif.experiment.roles import Roles
 from targetif.runtime.batches import Batches
-from targetif.runtime.table import Table
+from targetif.runtime.table import MOST_KEPT_CELLS, Table
 
-# What a search holds at its peak. A table's columns stay in memory too, but only up to a point.
-_BYTES_A_ROW, _BYTES_A_CELL = 650, 3
-_BYTES_A_HELD_CELL, _MOST_HELD = 11, 1_500_000_000
+# What a search holds at its peak. A table's columns stay in memory too, unless it is large.
+_BYTES_A_ROW, _BYTES_A_CELL, _BYTES_A_HELD_CELL = 560, 3, 15
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -19,7 +18,7 @@ def load(batches: Batches, roles: Roles) -> Table:
     """The table, in which a column that `roles` does not need is read only if something asks for it."""
     rows, columns = batches.estimated_rows, len(roles.needed)
     cells = rows * columns
-    need = rows * _BYTES_A_ROW + cells * _BYTES_A_CELL + min(cells * _BYTES_A_HELD_CELL, _MOST_HELD)
+    need = rows * _BYTES_A_ROW + cells * (_BYTES_A_CELL + _BYTES_A_HELD_CELL * (cells <= MOST_KEPT_CELLS))
     if need > (free := available_memory()):
         raise ExperimentError(
             f"About {rows:,} rows of {columns:,} columns need {need / 1e9:,.1f} GB of memory, and "
