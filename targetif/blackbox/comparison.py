@@ -16,9 +16,9 @@ from targetif.blackbox.request import Request
 from targetif.blackbox.result import Comparison, ExPost, Length, Model
 from targetif.errors import UsageError
 from targetif.experiment import Experiment, assign_folds
-from targetif.experiment.arrays import Mask
 from targetif.experiment.splits import holdout_mask
 from targetif.grammar import nodes, walk
+from targetif.numeric import Booleans
 from targetif.policy import Policy
 from targetif.progress import stage
 from targetif.search.find import search
@@ -97,7 +97,7 @@ class _Run:
         contest, tree = self._contest()
         judge, sentence = self.judge, decide(self.found.policy, self.whole)
 
-        def judged(name: str, kind: Any, decisions: Mask, policy: Policy | None = None) -> Model:
+        def judged(name: str, kind: Any, decisions: Booleans, policy: Policy | None = None) -> Model:
             gain, validation = judge.gain(decisions, over=sentence), contest.validation.get(name)
             return Model(name, kind, *judge.values(decisions), gain, decisions, validation, policy)
 
@@ -147,7 +147,7 @@ class _Run:
             if most
         )
 
-    def _halves(self, best: Model) -> tuple[Mask, Experiment]:
+    def _halves(self, best: Model) -> tuple[Booleans, Experiment]:
         """One half of the training rows fits the black box again. Gives its decisions for the other half."""
         rows, fits = self.training.rows, self.request.lineup.fits
         first = assign_folds(rows, 2, self.options.seed) == 0
@@ -159,7 +159,7 @@ class _Run:
         limits = limits_of(self.options, teaching, self.whole, task.scores, self.training.allowed[first])
         return predicted[~first] > cutoff(predicted[first], limits), learning
 
-    def _ex_post(self, contest: Contest, best: Model, direct: Mask) -> ExPost:
+    def _ex_post(self, contest: Contest, best: Model, direct: Booleans) -> ExPost:
         """The sentence imitates decisions that were made without the rows that it learns from.
 
         The folds give those for every training row. The paper's halves weaken both the black box and the

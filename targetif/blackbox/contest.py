@@ -10,7 +10,7 @@ from targetif.blackbox.lineup import Fit
 from targetif.blackbox.models.task import Task
 from targetif.errors import ExperimentError, LimitError, TargetifError
 from targetif.experiment import Experiment
-from targetif.experiment.arrays import Floats, Mask
+from targetif.numeric import Booleans, Floats
 from targetif.progress import stage
 from targetif.search.optimizer.problem import Limit
 from targetif.words import listed
@@ -23,8 +23,8 @@ class Contest:
     `validated` holds, for each training row that validates, the decision of a fit that never saw it.
     """
 
-    decisions: dict[str, Mask] = field(default_factory=dict)
-    validated: dict[str, Mask] = field(default_factory=dict)
+    decisions: dict[str, Booleans] = field(default_factory=dict)
+    validated: dict[str, Booleans] = field(default_factory=dict)
     validation: dict[str, float] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
@@ -46,10 +46,10 @@ class Contest:
 def hold_contest(
     task: Task,
     fits: Mapping[str, Fit],
-    given: Mapping[str, Mask],
+    given: Mapping[str, Booleans],
     whole: Experiment,
-    training: Mask,
-    allowed: Mask,
+    training: Booleans,
+    allowed: Booleans,
     limits: Sequence[Limit],
 ) -> Contest:
     """`training` marks the task's rows among `whole`, and `allowed` those that no `Never` rule excludes."""
@@ -58,7 +58,7 @@ def hold_contest(
     scale = task.validating / task.validating.mean()
     validation_limits = [Limit(it.name, np.ravel(it.loads) * scale, it.low, it.high) for it in limits]
 
-    def enter(name: str, decisions: Mask, validated: Mask) -> None:
+    def enter(name: str, decisions: Booleans, validated: Booleans) -> None:
         contest.decisions[name], contest.validated[name] = decisions & allowed, validated & allowed[training]
         contest.validation[name] = float(np.average(task.gains * contest.validated[name], weights=weights))
 
@@ -99,11 +99,11 @@ def cutoff(predicted: Floats, limits: Sequence[Limit]) -> float:
     return float(levels[kept][np.abs(levels[kept]).argmin()])
 
 
-def require_within(decisions: Mask, limits: Sequence[Limit]) -> None:
+def require_within(decisions: Booleans, limits: Sequence[Limit]) -> None:
     if broken := [it.name for it in limits if not _within(np.ravel(it.loads) @ decisions, it)]:
         raise LimitError(f"It breaks {listed(broken)} on the training rows.")
 
 
-def _within(totals: Floats, limit: Limit) -> Mask:
+def _within(totals: Floats, limit: Limit) -> Booleans:
     rounding = 1e-9 * np.abs(np.ravel(limit.loads)).sum()
     return np.asarray((totals >= limit.low - rounding) & (totals <= limit.high + rounding))

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from targetif.compiler.kinds import Kind
-from targetif.experiment.arrays import Rows
 from targetif.experiment.cells import floats, known_values
+from targetif.numeric import Integers
 from targetif.runtime.table import Column, Table, as_table
 
 Matrix: TypeAlias = NDArray[np.float32]
@@ -60,7 +60,7 @@ class Encoding:
         read = [table.column(name) for name in columns]
         self._encoders = [_Text(it) if it.kind is Kind.TEXT else _Number(it) for it in read]
         self.terms = tuple(term for encoder in self._encoders for term in encoder.terms)
-        self.sources: Rows = np.repeat(np.arange(len(read)), [len(it.terms) for it in self._encoders])
+        self.sources: Integers = np.repeat(np.arange(len(read)), [len(it.terms) for it in self._encoders])
 
     def encode(self, table: object) -> Matrix:
         """A (rows, terms) matrix with no blank in it."""

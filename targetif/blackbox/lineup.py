@@ -11,10 +11,10 @@ from targetif.blackbox.models.task import Fitted, Task
 from targetif.compiler.kinds import Kind, nearest
 from targetif.errors import DataError, UsageError
 from targetif.experiment import Experiment
-from targetif.experiment.arrays import Mask
 from targetif.experiment.cells import as_list, floats
 from targetif.experiment.leaks import find_leaks
 from targetif.extras import missing_extra
+from targetif.numeric import Booleans
 from targetif.words import listed
 
 SENTENCE, TREE, BLANKET, NO_ONE = "Comprehensible Policy", "Policy Tree", "Blanket", "No one"
@@ -69,7 +69,7 @@ class Lineup:
         if not self.fits and not self.columns:
             raise UsageError("there is no black box to compare with. Name one with --models or --decisions.")
 
-    def read_decisions(self, experiment: Experiment) -> tuple[Experiment, dict[str, Mask]]:
+    def read_decisions(self, experiment: Experiment) -> tuple[Experiment, dict[str, Booleans]]:
         """Each column's decisions, and the experiment without those columns, which would give them away."""
         decisions = dict(_decisions(experiment, name) for name in self.columns)
         if decisions and (leaks := find_leaks(experiment, list(decisions))):
@@ -111,7 +111,7 @@ def _imported(path: str) -> tuple[str, Any]:
         ) from None
 
 
-def _decisions(experiment: Experiment, name: str) -> tuple[str, Mask]:
+def _decisions(experiment: Experiment, name: str) -> tuple[str, Booleans]:
     try:
         column = experiment.table.column(name)
     except DataError as error:

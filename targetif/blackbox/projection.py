@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from targetif.errors import UsageError
 from targetif.experiment import Estimate, Experiment
-from targetif.experiment.arrays import Floats, Mask
 from targetif.experiment.intervals import LEVEL
+from targetif.numeric import Booleans, Floats
 from targetif.policy import Policy
 from targetif.search.options import SearchOptions
 from targetif.search.resampling import Bootstrap, bootstrap, extra_copies
@@ -84,7 +84,7 @@ def project(
     return Projection(policy, agreement, loss, found.proven_optimal, loss_bounds, gain_bounds, training)
 
 
-def _loss_reach(training: Training, stakes: Floats, imitated: Mask, options: SearchOptions) -> float:
+def _loss_reach(training: Training, stakes: Floats, imitated: Booleans, options: SearchOptions) -> float:
     """The bootstrap's 95% quantile of the largest error in the loss, over every sentence of the class."""
     rows, optimizer = training.rows, training.whole_optimizer(options)
     # The error in the loss of targeting no one, and of targeting everyone.

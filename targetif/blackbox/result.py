@@ -7,7 +7,7 @@ from targetif.blackbox.compliance import Compliance
 from targetif.blackbox.lineup import BLANKET, SENTENCE, TREE
 from targetif.blackbox.projection import Projection
 from targetif.experiment import Estimate, PolicyValue
-from targetif.experiment.arrays import Mask
+from targetif.numeric import Booleans
 from targetif.policy import Policy
 from targetif.search.result import SearchResult
 
@@ -21,7 +21,7 @@ class Model:
     holdout: PolicyValue
     training: PolicyValue
     gain_over_sentence: Estimate
-    decisions: Mask = field(repr=False, compare=False)
+    decisions: Booleans = field(repr=False, compare=False)
     """For every row of the experiment."""
     validation: float | None = None
     """A black box's gain over targeting no one on the validation rows, which is what chooses the best."""

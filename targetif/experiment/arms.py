@@ -7,11 +7,11 @@ import numpy as np
 
 from targetif.compiler.kinds import Kind
 from targetif.errors import ExperimentError
-from targetif.experiment.arrays import Rows
 from targetif.experiment.cells import number
 from targetif.experiment.levels import Levels
 from targetif.experiment.sizes import FEWEST_ROWS
 from targetif.experiment.tallies import Span
+from targetif.numeric import Integers
 from targetif.runtime.table import Column
 from targetif.words import counted, listed
 
@@ -69,7 +69,7 @@ class Arms:
         self._levels, self._arms = levels, np.full(len(names) + 1, LEFT_OUT, np.intp)
         self._arms[[first, *others]], self._arms[-1] = np.arange(len(others) + 1), BLANK
 
-    def read(self, column: Column) -> Rows:
+    def read(self, column: Column) -> Integers:
         """Each row's place in `names`, or `BLANK` or `LEFT_OUT`."""
         return self._arms[self._levels.codes(column)]
 

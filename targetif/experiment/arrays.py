@@ -1,15 +1,14 @@
-"""The kinds of array that this package passes around. What is the same for all rows is stored once."""
+"""Arrays with an item for each row. What is the same for all rows is stored once."""
 
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
-Codes = NDArray[np.uint8]
-Mask = NDArray[np.bool_]
-Rows = NDArray[np.intp]
-Words = NDArray[np.uint64]
+from targetif.numeric import Floats, Integers
+
+Keys = NDArray[np.uint64]
+"""Hashes that name rows or clusters, wherever those lie."""
 
 _Cell = TypeVar("_Cell", bound=np.generic)
 
@@ -24,27 +23,27 @@ def once(values: NDArray[_Cell]) -> NDArray[_Cell]:
     return values[..., :1] if values.strides[-1] == 0 else values
 
 
-def taken(values: NDArray[_Cell], rows: Rows) -> NDArray[_Cell]:
+def taken(values: NDArray[_Cell], rows: Integers) -> NDArray[_Cell]:
     if values.strides[-1] == 0 and values.shape[-1]:
         return for_rows(values[..., :1], len(rows))
     return values.take(rows, axis=-1)
 
 
-def taken_arrays(holder: object, rows: Rows) -> dict[str, Any]:
+def taken_arrays(holder: object, rows: Integers) -> dict[str, Any]:
     """Those rows of each attribute that is an array. Attributes that shared an array still do."""
     arrays = {name: it for name, it in vars(holder).items() if isinstance(it, np.ndarray)}
     copies = {key: taken(it, rows) for key, it in {id(it): it for it in arrays.values()}.items()}
     return {name: copies[id(it)] for name, it in arrays.items()}
 
 
-def own(by_action: Floats, action: Rows) -> Floats:
+def own(by_action: Floats, action: Integers) -> Floats:
     """From an (actions, rows) array, each row's entry for its own action."""
     if by_action.strides[-1] == 0 and len(action):
         return np.asarray(by_action[:, 0][action])
     return np.take_along_axis(by_action, action[None], axis=0)[0]  # type: ignore[no-any-return]
 
 
-def row_numbers(rows: ArrayLike) -> Rows:
+def row_numbers(rows: ArrayLike) -> Integers:
     """Positions, from positions or a mask."""
     rows = np.asarray(rows)
     return np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from targetif.experiment.arrays import Floats, for_rows
+from targetif.experiment.arrays import for_rows
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.intervals import Contrast, Estimate
 from targetif.experiment.scores import arm_totals, scores_from
 from targetif.experiment.sizes import FEWEST_ROWS
 from targetif.experiment.whole import Whole
+from targetif.numeric import Floats
 
 
 def average_gain(experiment: Whole) -> Estimate:

@@ -15,10 +15,11 @@ from typing import Protocol
 import numpy as np
 from scipy.special import chdtrc, gammaincc, ndtr
 
-from targetif.experiment.arrays import Codes, Floats, Mask, Rows, Words
+from targetif.experiment.arrays import Keys
 from targetif.experiment.bins import Binning
 from targetif.experiment.kernels import BINS, add_histograms
 from targetif.experiment.tallies import Additive, ByCluster, Span, Tally, sums_by
+from targetif.numeric import Booleans, Bytes, Floats, Integers
 
 # The chance that any column of a sound experiment is called imbalanced, however many there are.
 FALSE_ALARMS = 0.005
@@ -29,13 +30,13 @@ _COLUMNS_A_PASS = 8
 class Assignment:
     """Who was treated and with what chance, and the clusters that the user named."""
 
-    treated: Mask
+    treated: Booleans
     propensity: Floats
-    named_clusters: Rows | None = None
-    cluster_keys: Words | None = None
+    named_clusters: Integers | None = None
+    cluster_keys: Keys | None = None
 
     @cached_property
-    def clusters(self) -> Rows | None:
+    def clusters(self) -> Integers | None:
         """Clusters that often mix the arms were not assigned together, so here they do not count."""
         if self.named_clusters is None:
             return None
@@ -47,7 +48,7 @@ class Assignment:
 class Everywhere(Protocol):
     """Adds up a function of each part's codes and assignment, where a sample was binned."""
 
-    def __call__(self, function: Callable[[Codes, Assignment], Tally]) -> Tally: ...
+    def __call__(self, function: Callable[[Bytes, Assignment], Tally]) -> Tally: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Surprises(Additive):
     moments: ByCluster[list[tuple[float, float, Span]]]
 
     @classmethod
-    def of(cls, assignment: Assignment, scores: Sequence[Floats | Mask], clustered: bool) -> Surprises:
+    def of(cls, assignment: Assignment, scores: Sequence[Floats | Booleans], clustered: bool) -> Surprises:
         chance, clusters = assignment.propensity, assignment.named_clusters
         surprise = assignment.treated - chance
         if clustered and clusters is not None:
@@ -76,7 +77,7 @@ def _cluster_moments(sums: Floats) -> list[tuple[float, float, Span]]:
     return _moments(sums[1] / sums[0], sums[2:])
 
 
-def _moments(chance: Floats, scores: Iterable[Floats | Mask]) -> list[tuple[float, float, Span]]:
+def _moments(chance: Floats, scores: Iterable[Floats | Booleans]) -> list[tuple[float, float, Span]]:
     found = []
     for values in (np.asarray(it, np.float64) for it in scores):
         spread = values**2 * chance * (1 - chance)
@@ -100,14 +101,14 @@ class Difference:
         return f"{self.rows} for {treated:.2%} of treated rows and {control:.2%} of control rows"
 
 
-def bin_sums(codes: Codes, first: Floats, second: Floats) -> Floats:
+def bin_sums(codes: Bytes, first: Floats, second: Floats) -> Floats:
     """Two quantities summed by column and bin, with shape (2, columns, BINS)."""
     sums = np.zeros((1, codes.shape[1], BINS, 2))
     add_histograms(codes, first, second, np.zeros(len(codes), np.uint8), sums, np.zeros(1))
     return np.array([sums[0, ..., 0], sums[0, ..., 1]])
 
 
-def bin_ranges(counts: Floats, ordered: bool) -> tuple[Rows, Mask]:
+def bin_ranges(counts: Floats, ordered: bool) -> tuple[Integers, Booleans]:
     """The ranges of bins worth testing in one column: their (first, last) bins, and the same as masks."""
     used = np.flatnonzero(counts)
     ranges = [(code, code) for code in used[int(len(used) == 2) :]]
@@ -158,7 +159,7 @@ def differences(
     return found
 
 
-def _bin_moments(codes: Codes, assignment: Assignment) -> Floats:
+def _bin_moments(codes: Bytes, assignment: Assignment) -> Floats:
     """(5, columns, BINS): rows, treated rows, and the first three moments of treated - propensity."""
     treated, chance = assignment.treated, assignment.propensity
     variance = chance * (1 - chance)
@@ -171,7 +172,7 @@ def _bin_moments(codes: Codes, assignment: Assignment) -> Floats:
     )
 
 
-def _clustered(lookups: list[tuple[int, Floats]], codes: Codes, assignment: Assignment) -> Surprises:
+def _clustered(lookups: list[tuple[int, Floats]], codes: Bytes, assignment: Assignment) -> Surprises:
     return Surprises.of(assignment, [scores[codes[:, index]] for index, scores in lookups], clustered=True)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from targetif.experiment.arrays import Mask, Words
+from targetif.experiment.arrays import Keys
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.in_parts import ExperimentInParts, sample_size
 from targetif.experiment.parts import Part
@@ -14,6 +14,7 @@ from targetif.experiment.roles import Roles
 from targetif.experiment.tallies import Tally, add
 from targetif.experiment.whole import Whole
 from targetif.grammar import walk
+from targetif.numeric import Booleans
 from targetif.policy import Policy
 from targetif.progress import stage
 from targetif.runtime.batches import Batches, open_batches
@@ -51,11 +52,11 @@ class FileParts:
                 advance(len(batch))
         return total  # type: ignore[no-any-return]
 
-    def gather(self, choose: Callable[[Part], Mask], columns: Sequence[str], doing: str) -> Part:
-        keys: list[Words] = []
+    def gather(self, choose: Callable[[Part], Booleans], columns: Sequence[str], doing: str) -> Part:
+        keys: list[Keys] = []
         with stage(doing, self._batches.estimated_rows) as advance:
 
-            def chosen(batch: Table, first_row: int) -> Mask:
+            def chosen(batch: Table, first_row: int) -> Booleans:
                 rows = choose(_part(batch))
                 keys.append((first_row + np.flatnonzero(rows)).astype(np.uint64))
                 advance(len(batch))

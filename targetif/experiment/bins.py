@@ -7,10 +7,10 @@ from typing import TypeVar
 import numpy as np
 
 from targetif.compiler.kinds import Kind
-from targetif.experiment.arrays import Codes, Floats
 from targetif.experiment.boosting import Layout
 from targetif.experiment.cells import cell_text, floats, known_values
 from targetif.experiment.kernels import BINS, find_bins
+from targetif.numeric import Bytes, Floats
 from targetif.runtime.table import Column, Table
 from targetif.runtime.threads import default_threads, each
 
@@ -47,7 +47,7 @@ class _Quantiles:
             totals = np.add.reduceat(np.clip(values.astype(np.float64), -_LARGEST, _LARGEST) * counts, firsts)
             self.means[1 : len(firsts) + 1] = totals / np.add.reduceat(counts, firsts)
 
-    def encode(self, column: Column, codes: Codes) -> None:
+    def encode(self, column: Column, codes: Bytes) -> None:
         starts = np.full(BINS - 1, np.nan)
         starts[: len(self.starts)] = self.starts
         starts[0] = -np.inf
@@ -75,7 +75,7 @@ class _Commonest:
         self.bins = {text: code for code, (_, text) in enumerate(ranked[: BINS - 2], start=2)}
         self.means = np.zeros(BINS)
 
-    def encode(self, column: Column, codes: Codes) -> None:
+    def encode(self, column: Column, codes: Bytes) -> None:
         if column.kind is Kind.TEXT:
             codes[:] = np.array([*(self.bins.get(level, 1) for level in column.levels), 0], np.uint8)[
                 column.values
@@ -111,7 +111,7 @@ class Binning:
         bare.codes = self.codes[:0].copy()
         return bare
 
-    def encode(self, table: Table) -> Codes:
+    def encode(self, table: Table) -> Bytes:
         codes = np.zeros((len(self.names), len(table)), np.uint8)
         each_column(lambda at, column: self._bins[at].encode(column, codes[at]), table, self.names)
         return np.ascontiguousarray(codes.T)

@@ -13,8 +13,8 @@ from math import log
 
 import numpy as np
 
-from targetif.experiment.arrays import Codes, Floats, Mask, Rows, Words
-from targetif.experiment.kernels import BINS, add_histograms, descend, find_splits
+from targetif.experiment.kernels import BINS, BinSets, add_histograms, descend, find_splits
+from targetif.numeric import Booleans, Bytes, Floats, Integers
 
 _DEPTH = 3
 _RATE = 0.5
@@ -27,10 +27,10 @@ _SCANS = 6
 class Layout:
     """What the bins of each column mean: whether they are in order, and two scales for straight lines."""
 
-    ordered: Mask
+    ordered: Booleans
     scales: Floats  # (columns, 2, BINS): each bin's mean value, and its rank
 
-    def take(self, columns: Rows) -> Layout:
+    def take(self, columns: Integers) -> Layout:
         return Layout(self.ordered[columns], self.scales[columns])
 
 
@@ -39,16 +39,16 @@ class _Line:
     column: int
     heights: Floats
 
-    def predict(self, codes: Codes) -> Floats:
+    def predict(self, codes: Bytes) -> Floats:
         return self.heights[codes[:, self.column]]
 
 
 @dataclass(frozen=True)
 class _Tree:
-    levels: list[tuple[Rows, Words]]
+    levels: list[tuple[Integers, BinSets]]
     leaves: Floats
 
-    def predict(self, codes: Codes) -> Floats:
+    def predict(self, codes: Bytes) -> Floats:
         nodes = np.zeros(len(codes), np.uint8)
         for columns, sides in self.levels:
             descend(codes, columns, sides, nodes)
@@ -60,9 +60,9 @@ class Boosted:
     """A fitted correction to a starting prediction, in log odds if the fit is logistic."""
 
     intercept: float
-    stages: list[tuple[Rows, list[_Line | _Tree]]]
+    stages: list[tuple[Integers, list[_Line | _Tree]]]
 
-    def predict(self, codes: Codes) -> Floats:
+    def predict(self, codes: Bytes) -> Floats:
         total = np.full(len(codes), self.intercept)
         for columns, terms in self.stages:
             active = codes.take(columns, axis=1)
@@ -76,7 +76,7 @@ def expit(log_odds: Floats) -> Floats:
 
 
 def boost(
-    codes: Codes, layout: Layout, target: Floats, start: Floats, *, logistic: bool, design_effect: float = 1.0
+    codes: Bytes, layout: Layout, target: Floats, start: Floats, *, logistic: bool, design_effect: float = 1.0
 ) -> tuple[Boosted, Floats]:
     """Fit `target` from `start`, and return the correction and the final predictions on these rows.
 
@@ -124,14 +124,14 @@ class _Fit:
         self._move(step)
         return step
 
-    def _histograms(self, codes: Codes, nodes: Codes, count: int) -> tuple[Floats, Floats]:
+    def _histograms(self, codes: Bytes, nodes: Bytes, count: int) -> tuple[Floats, Floats]:
         """Each node's sums by column and bin, and the drop in loss that a z-score of 1 stands for there."""
         sums, squares = np.zeros((count, codes.shape[1], BINS, 2)), np.zeros(count)
         add_histograms(codes, self.gradient, self.curvature, nodes, sums, squares)
         noise = np.ones(count) if self.logistic else squares / np.maximum(sums[:, 0, :, 1].sum(axis=1), 1)
         return sums, np.maximum(noise * self.design_effect, 1e-12)
 
-    def _splits(self, sums: Floats, layout: Layout) -> tuple[Floats, Words]:
+    def _splits(self, sums: Floats, layout: Layout) -> tuple[Floats, BinSets]:
         gains, sides = np.zeros(len(sums)), np.zeros(len(sums), np.uint64)
         find_splits(sums, layout.ordered, self.least, gains, sides)
         return gains, sides
@@ -148,7 +148,7 @@ class _Fit:
         spread = (centered**2 * curvature).sum(axis=2) + (centered**2).max(axis=2) + 1e-300
         return pull**2 / spread, (pull / spread)[..., None] * centered
 
-    def promising(self, codes: Codes, layout: Layout) -> Rows:
+    def promising(self, codes: Bytes, layout: Layout) -> Integers:
         """The columns to work on next: none if no column holds a term that clears its bar."""
         (sums,), (noise,) = self._histograms(codes, np.zeros(len(codes), np.uint8), 1)
         promise = np.maximum(
@@ -158,7 +158,7 @@ class _Fit:
         count = _ACTIVE_COLUMNS if promise.max() > noise else 0
         return np.sort(np.argsort(-promise.astype(np.float32), kind="stable")[:count])
 
-    def step(self, codes: Codes, layout: Layout) -> _Line | _Tree | None:
+    def step(self, codes: Bytes, layout: Layout) -> _Line | _Tree | None:
         """Add the best term, if it clears its bar."""
         nodes = np.zeros(len(codes), np.uint8)
         sums, noise = self._histograms(codes, nodes, 1)
@@ -178,7 +178,7 @@ class _Fit:
         """Newton steps overshoot on rare events, so shorten any that moves the log odds far."""
         return step / max(1.0, np.abs(step).max() / 1.5) if self.logistic else step
 
-    def _grow(self, codes: Codes, layout: Layout, nodes: Codes, sums: Floats, noise: Floats) -> _Tree:
+    def _grow(self, codes: Bytes, layout: Layout, nodes: Bytes, sums: Floats, noise: Floats) -> _Tree:
         levels = []
         for depth in range(_DEPTH):
             if depth:

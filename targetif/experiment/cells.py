@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from targetif.compiler.kinds import Kind
-from targetif.experiment.arrays import Floats, Rows
+from targetif.numeric import Floats, Integers
 from targetif.runtime.table import Column
 
 
@@ -30,7 +30,7 @@ def number(text: object) -> float | None:
     return value if np.isfinite(value) else None
 
 
-def groups(column: Column) -> tuple[Rows, list[str]]:
+def groups(column: Column) -> tuple[Integers, list[str]]:
     """A code for each row (-1 for a blank) and each code's name, in sorted order."""
     values, inverse = np.unique(known_values(column), return_inverse=True)
     names = [cell_text(column, value) for value in values.tolist()]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from targetif.experiment.arrays import Floats, Rows, for_rows, once, taken_arrays
+from targetif.experiment.arrays import for_rows, once, taken_arrays
+from targetif.numeric import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +24,13 @@ class Chances:
         shares = totals[1:] / treated if len(totals) > 2 else for_rows(np.ones((1, 1)), len(treated))
         return cls(treated / (treated + totals[0]), shares)
 
-    def spread(self, strata: Rows | None, rows: int) -> Chances:
+    def spread(self, strata: Integers | None, rows: int) -> Chances:
         """From strata to their rows."""
         if strata is None:
             return Chances(for_rows(self.treated, rows), for_rows(self.shares, rows))
         return self.take(strata)
 
-    def take(self, rows: Rows) -> Chances:
+    def take(self, rows: Integers) -> Chances:
         return Chances(**taken_arrays(self, rows))
 
     def by_action(self, pooled: bool) -> Floats:

@@ -12,7 +12,6 @@ import numpy as np
 from targetif.errors import ExperimentError
 from targetif.experiment.adjustment import Adjustment
 from targetif.experiment.arms import Arms, rare_values, refuse_too_many
-from targetif.experiment.arrays import Floats
 from targetif.experiment.chances import Chances
 from targetif.experiment.levels import Levels, LevelTally
 from targetif.experiment.parts import Part
@@ -21,6 +20,7 @@ from targetif.experiment.records import Records
 from targetif.experiment.roles import Roles
 from targetif.experiment.sizes import Sizes
 from targetif.experiment.tallies import Additive, Span, Tally, sums_by
+from targetif.numeric import Floats
 from targetif.words import counted, listed
 
 

@@ -27,7 +27,7 @@ from targetif.runtime.mask import policy_actions
 from targetif.words import listed
 
 if TYPE_CHECKING:
-    from targetif.experiment.arrays import Rows
+    from targetif.numeric import Integers
     from targetif.policy import Policy
 
 
@@ -162,7 +162,7 @@ def _require_declared_codes(document: Document, experiment: Experiment) -> None:
                 )
 
 
-def actions_taken(document: Document, experiment: Experiment) -> Rows:
+def actions_taken(document: Document, experiment: Experiment) -> Integers:
     """The number of the action that a policy gives each row, where 0 is the control."""
     numbers = _action_numbers(document, experiment)
     return np.asarray(np.take(numbers, policy_actions(document, experiment.table, as_of=experiment.as_of)))

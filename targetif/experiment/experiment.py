@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from targetif.errors import ExperimentError
-from targetif.experiment.arrays import Floats, Mask, Rows, for_rows, once, row_numbers, taken_arrays
+from targetif.experiment.arrays import for_rows, once, row_numbers, taken_arrays
 from targetif.experiment.balance import Assignment
 from targetif.experiment.design import Design
 from targetif.experiment.features import Names
@@ -24,6 +24,7 @@ from targetif.experiment.sizes import Sizes
 from targetif.experiment.tallies import Tally
 from targetif.experiment.vetting import vet
 from targetif.experiment.whole import Whole
+from targetif.numeric import Booleans, Floats, Integers
 from targetif.runtime.batches import Batches, open_batches
 from targetif.runtime.table import as_table
 from targetif.words import listed
@@ -131,11 +132,11 @@ class Experiment(Whole):
         return function(self)
 
     @property
-    def source_rows(self) -> Rows:
+    def source_rows(self) -> Integers:
         return self._origin.rows
 
     @property
-    def treated(self) -> Mask:
+    def treated(self) -> Booleans:
         return self.arm > 0
 
     @property
@@ -180,7 +181,7 @@ class Experiment(Whole):
         pair.payoff = self.payoff.of_actions([0, min(arm, self.offers)])
         return pair
 
-    def compared(self, arm: int) -> Mask:
+    def compared(self, arm: int) -> Booleans:
         """The rows that got this arm or the control, and could have got either."""
         return np.asarray(((self.arm == arm) | (self.arm == 0)) & (self._chances.shares[arm - 1] > 0))
 

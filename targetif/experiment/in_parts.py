@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from targetif.experiment.arrays import Mask
 from targetif.experiment.design import Design
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.parts import Draw, Part, Parts, lots
@@ -18,6 +17,7 @@ from targetif.experiment.splits import holdout_mask, require_both_sides
 from targetif.experiment.tallies import Tally
 from targetif.experiment.vetting import vet
 from targetif.experiment.whole import Whole
+from targetif.numeric import Booleans
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 250_000, 40_000_000
 # A rare arm is sampled more heavily, until it has a fifth of an equal share of the sample.
@@ -52,7 +52,7 @@ class ExperimentInParts(Whole):
         fewest = max(wanted / (_RARE * len(design.arm_rows)), 4 * FEWEST_ROWS)
         rates = np.clip(fewest / np.maximum(design.arm_rows, 1), min(wanted / len(self), 1), 1)
 
-        def choose(part: Part) -> Mask:
+        def choose(part: Part) -> Booleans:
             # By row even with clusters, which may be too few and too large to sample whole.
             assert part.keys is not None
             records, chosen = design.records(part), np.zeros(len(part.table), bool)

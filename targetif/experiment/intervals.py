@@ -16,8 +16,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from targetif.experiment.arrays import Floats, Rows, once, taken
+from targetif.experiment.arrays import once, taken
 from targetif.experiment.tallies import Additive, ByCluster
+from targetif.numeric import Floats, Integers
 
 if TYPE_CHECKING:
     from targetif.experiment.scores import Scores
@@ -114,7 +115,7 @@ class _Units(Additive):
     square_sizes: ByCluster[float] | None
 
     @classmethod
-    def of(cls, scores: Scores, rows: Rows) -> _Units:
+    def of(cls, scores: Scores, rows: Integers) -> _Units:
         if scores.clusters is None:
             return cls(len(rows), None)
         keys = None if scores.cluster_keys is None else scores.cluster_keys[rows]
@@ -136,7 +137,7 @@ class _Region(Additive):
     units: _Units
 
     @classmethod
-    def of(cls, scores: Scores, action: int, rows: Rows) -> _Region:
+    def of(cls, scores: Scores, action: int, rows: Integers) -> _Region:
         weights, residuals = taken(scores.weights, rows), scores.residuals[rows]
         leverage = np.broadcast_to(once(weights) / once(taken(scores.chances[action], rows)), len(rows))
         received = np.flatnonzero(scores.action[rows] == action)

@@ -1,15 +1,17 @@
 """The compiled loops behind binning and boosting. Each runs on one thread and releases the GIL."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from targetif.experiment.arrays import Codes, Floats, Mask, Rows, Words
-from targetif.numeric import kernel
+from targetif.numeric import Booleans, Bytes, Floats, Integers, kernel
 
-BINS = 64  # A split is a set of bins, held in one 64-bit word.
+BINS = 64
+BinSets = NDArray[np.uint64]
+"""A split is a set of bins, held in one word."""
 
 
 @kernel
-def find_bins(values: Floats, starts: Floats, codes: Codes) -> None:
+def find_bins(values: Floats, starts: Floats, codes: Bytes) -> None:
     """codes[i] = how many of the BINS - 1 sorted `starts` are at most values[i]; NaN gives 0. O(n)."""
     for i in range(len(values)):
         found = 0
@@ -20,7 +22,7 @@ def find_bins(values: Floats, starts: Floats, codes: Codes) -> None:
 
 @kernel
 def add_histograms(
-    codes: Codes, gradient: Floats, curvature: Floats, nodes: Codes, sums: Floats, squares: Floats
+    codes: Bytes, gradient: Floats, curvature: Floats, nodes: Bytes, sums: Floats, squares: Floats
 ) -> None:
     """Add each row's (gradient, curvature) to sums[node, column, bin], and its squared gradient to
     squares[node]. O(rows x columns)."""
@@ -33,7 +35,7 @@ def add_histograms(
 
 
 @kernel
-def find_splits(sums: Floats, ordered: Mask, least: float, gains: Floats, sides: Words) -> None:
+def find_splits(sums: Floats, ordered: Booleans, least: float, gains: Floats, sides: BinSets) -> None:
     """For each column of one node's sums, the best split's drop in loss and its right-hand bins.
 
     The drop is (G_right - H_right G/H)^2 (1/H_right + 1/H_left), for gradient G and curvature H, and each
@@ -62,7 +64,7 @@ def find_splits(sums: Floats, ordered: Mask, least: float, gains: Floats, sides:
 
 
 @kernel
-def descend(codes: Codes, columns: Rows, sides: Words, nodes: Codes) -> None:
+def descend(codes: Bytes, columns: Integers, sides: BinSets, nodes: Bytes) -> None:
     """Move each row from its node to the child that the node's split sends it to. O(rows)."""
     for i in range(codes.shape[0]):
         node = nodes[i]

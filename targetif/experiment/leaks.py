@@ -8,13 +8,13 @@ import numpy as np
 
 from targetif.compiler.kinds import Kind
 from targetif.errors import ExperimentError
-from targetif.experiment.arrays import Floats
 from targetif.experiment.balance import Assignment, Difference, bin_ranges, bin_sums, differences
 from targetif.experiment.bins import Binning
 from targetif.experiment.cells import floats
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.outcomes import usual_value
 from targetif.experiment.whole import Whole
+from targetif.numeric import Floats
 from targetif.progress import stage
 from targetif.runtime.column import EPOCH
 from targetif.runtime.table import Table

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from targetif.compiler.kinds import Kind, fold
 from targetif.errors import DataError
-from targetif.experiment.arrays import Floats, Mask, Rows
 from targetif.experiment.cells import cell_text, known_values
 from targetif.experiment.tallies import Keyed, sums_by
+from targetif.numeric import Booleans, Floats, Integers
 from targetif.runtime.table import Column
 
 
@@ -39,11 +39,11 @@ class Levels:
         value = self.written[code]
         return str(value) if self.kind is Kind.TEXT else cell_text(Column("", self.kind, self.keys), value)
 
-    def only(self, kept: Mask) -> Levels:
+    def only(self, kept: Booleans) -> Levels:
         sums = self.sums[:, np.append(kept, True)]
         return replace(self, keys=self.keys[kept], written=self.written[kept], sums=sums)
 
-    def codes(self, column: Column) -> Rows:
+    def codes(self, column: Column) -> Integers:
         """Each cell's place among the levels, or -1 for a blank."""
         if column.kind is Kind.TEXT:
             places = self.keys.searchsorted(np.array(list(map(text_key, column.levels)), object))
@@ -93,7 +93,7 @@ class LevelTally:
         return Levels(self.column, self.kind, keys, written, np.column_stack([sums, self.blank]))
 
 
-def _places(keys: NDArray[Any], column: Column) -> Rows:
+def _places(keys: NDArray[Any], column: Column) -> Integers:
     if column.kind is Kind.BLANK:
         return np.full(len(column), -1, np.intp)
     places = keys.searchsorted(np.asarray(column.values))

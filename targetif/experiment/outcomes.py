@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from targetif.experiment.arrays import Codes, Floats, Rows
 from targetif.experiment.bins import Binning
 from targetif.experiment.boosting import Boosted, Layout, boost, expit
+from targetif.numeric import Bytes, Floats, Integers
 from targetif.progress import stage
 from targetif.runtime.threads import each
 
@@ -43,7 +43,7 @@ class Predictions:
     def outcome(self) -> Floats:
         return self.usual + self.chance * self.size
 
-    def take(self, rows: Rows) -> Predictions:
+    def take(self, rows: Integers) -> Predictions:
         return Predictions(self.usual, self.chance[:, rows], self.size[:, rows])
 
     def of_actions(self, actions: list[int]) -> Predictions:
@@ -65,13 +65,13 @@ def usual_value(outcome: Floats) -> float | None:
 
 @dataclass(frozen=True)
 class _Sample:
-    codes: Codes
+    codes: Bytes
     layout: Layout
-    action: Rows
+    action: Integers
     actions: int
-    clusters: Rows | None
+    clusters: Integers | None
 
-    def take(self, rows: Rows) -> _Sample:
+    def take(self, rows: Integers) -> _Sample:
         clusters = None if self.clusters is None else self.clusters[rows]
         return _Sample(self.codes.take(rows, axis=0), self.layout, self.action[rows], self.actions, clusters)
 
@@ -104,7 +104,7 @@ class _Regression:
                 1, (np.bincount(sample.clusters, residuals) ** 2).sum() / (residuals**2).sum()
             )
 
-        def fit(codes: Codes, target: Floats, start: Floats) -> tuple[Boosted, Floats]:
+        def fit(codes: Bytes, target: Floats, start: Floats) -> tuple[Boosted, Floats]:
             return boost(codes, sample.layout, target, start, logistic=logistic, design_effect=design_effect)
 
         self._shared, fitted = fit(sample.codes, target, self._starts[arms])
@@ -115,7 +115,7 @@ class _Regression:
             self._own.append(own)
         self.mean = float(undo(fitted).mean())
 
-    def predict(self, codes: Codes) -> Floats:
+    def predict(self, codes: Bytes) -> Floats:
         own = np.stack([model.predict(codes) for model in self._own])
         return np.asarray(self._starts[:, None] + self._shared.predict(codes) + own)
 
@@ -145,7 +145,7 @@ class _FoldModel:
             self._size = _Regression(sample.take(movers), logs, logistic=False, undo=np.exp)
             self._scale /= self._size.mean
 
-    def predict(self, codes: Codes) -> tuple[Floats, Floats]:
+    def predict(self, codes: Bytes) -> tuple[Floats, Floats]:
         ones = np.ones((self._actions, len(codes)))
         fitted = 0 * ones if self._size is None else self._size.predict(codes)
         if self._chance is None:
@@ -160,7 +160,7 @@ class OutcomeModels:
     the order of the columns or on the number of threads, and it stays behind when the models are pickled.
     """
 
-    def __init__(self, experiment: Experiment, folds: Rows, columns: Sequence[str]) -> None:
+    def __init__(self, experiment: Experiment, folds: Integers, columns: Sequence[str]) -> None:
         outcome = experiment.payoff.outcome
         usual = usual_value(outcome)
         self._usual = float(np.median(outcome)) if usual is None else usual
@@ -190,7 +190,7 @@ class OutcomeModels:
     def __getstate__(self) -> dict[str, Any]:
         return {name: it for name, it in vars(self).items() if name != "out_of_fold"}
 
-    def predict(self, experiment: Experiment, folds: Rows | None = None) -> Predictions:
+    def predict(self, experiment: Experiment, folds: Integers | None = None) -> Predictions:
         """The mean of all the models or, given a fold for each row, the model that left that fold out."""
         codes = self._binning.encode(experiment.table)
         if folds is not None:
@@ -200,7 +200,7 @@ class OutcomeModels:
             total += model.predict(codes)
         return Predictions(self._usual, *(total / len(self._models)))
 
-    def _by_fold(self, codes: Codes, folds: Rows) -> Predictions:
+    def _by_fold(self, codes: Bytes, folds: Integers) -> Predictions:
         chance, size = np.empty((2, self._actions, len(codes)))
         # No model saw a fold that had no rows in the fit, so any will do for it.
         places = np.searchsorted(self._labels, folds) % len(self._labels)

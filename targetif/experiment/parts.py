@@ -12,9 +12,10 @@ import numpy as np
 
 from targetif.compiler.kinds import Kind
 from targetif.errors import UsageError
-from targetif.experiment.arrays import Floats, Mask, Words
+from targetif.experiment.arrays import Keys
 from targetif.experiment.levels import text_key
 from targetif.experiment.tallies import Tally
+from targetif.numeric import Booleans, Floats
 from targetif.runtime.table import Column, Table
 
 
@@ -28,7 +29,7 @@ class Part:
     """
 
     table: Table
-    keys: Words | None
+    keys: Keys | None
     first_row: int | None = None
     whole_clusters: bool = False
 
@@ -42,7 +43,7 @@ class Parts(Protocol):
     def add_up(self, function: Callable[[Part], Tally], columns: Sequence[str], doing: str) -> Tally:
         """The sum, by `tallies.add`, of `function` on every part."""
 
-    def gather(self, choose: Callable[[Part], Mask], columns: Sequence[str], doing: str) -> Part:
+    def gather(self, choose: Callable[[Part], Booleans], columns: Sequence[str], doing: str) -> Part:
         """The chosen rows as one part, in an order that does not depend on the division."""
 
 
@@ -60,7 +61,7 @@ def generator(seed: int, draw: Draw) -> np.random.Generator:
     return np.random.default_rng([seed, draw.value])
 
 
-def lots(keys: Words, seed: int, draw: Draw) -> Floats:
+def lots(keys: Keys, seed: int, draw: Draw) -> Floats:
     """A number from 0 up to 1 for each key. It looks random, but depends on nothing else."""
     mixed = keys * np.uint64(0x9E3779B97F4A7C15) + generator(seed, draw).integers(2**64, dtype=np.uint64)
     # SplitMix64's finalizer.
@@ -70,7 +71,7 @@ def lots(keys: Words, seed: int, draw: Draw) -> Floats:
     return (mixed >> np.uint64(11)) * 2.0**-53
 
 
-def cell_keys(column: Column) -> Words:
+def cell_keys(column: Column) -> Keys:
     """A key for each cell of a column without blanks. Equal cells get the same one in any part."""
     if column.kind is Kind.TEXT:
         digests = (blake2b(text_key(level).encode(), digest_size=8).digest() for level in column.levels)

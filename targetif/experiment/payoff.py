@@ -9,11 +9,12 @@ import numpy as np
 
 from targetif.errors import ExperimentError
 from targetif.experiment.arms import Arms, find_arm
-from targetif.experiment.arrays import Floats, Rows, for_rows, once, taken_arrays
+from targetif.experiment.arrays import for_rows, once, taken_arrays
 from targetif.experiment.cells import number
 from targetif.experiment.records import Records
 from targetif.experiment.roles import Roles
 from targetif.experiment.tallies import sums_by
+from targetif.numeric import Floats, Integers
 from targetif.words import listed
 
 
@@ -64,7 +65,7 @@ class Payoff:
         margin, cost, redemption = (for_rows(it, len(self.outcome)) for it in prices)
         return replace(self, margin=margin, cost=cost, redemption=redemption)
 
-    def take(self, rows: Rows) -> Payoff:
+    def take(self, rows: Integers) -> Payoff:
         return replace(self, **taken_arrays(self, rows))
 
 
@@ -94,7 +95,7 @@ class Prices:
 
 
 class _PriceList:
-    def __init__(self, by_arm: Floats, action: Rows, sizes: Floats) -> None:
+    def __init__(self, by_arm: Floats, action: Integers, sizes: Floats) -> None:
         shares = sizes / np.maximum(np.bincount(action, sizes), 1)[action]
         self._by_arm, self._by_action = by_arm, sums_by(action, 0, shares * by_arm)[1]
 

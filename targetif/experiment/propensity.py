@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from targetif.experiment.arrays import Codes, Floats
 from targetif.experiment.balance import Assignment, Everywhere
 from targetif.experiment.bins import Binning
 from targetif.experiment.boosting import expit
 from targetif.experiment.kernels import BINS
+from targetif.numeric import Bytes, Floats
 
 _MOST_LINES, _STEPS = 200, 10
 _BLOCK = 16_384
@@ -72,7 +72,7 @@ class Logistic:
     def __init__(
         self,
         terms: Sequence[Term],
-        codes: Codes,
+        codes: Bytes,
         assignment: Assignment,
         everywhere: Everywhere | None = None,
     ) -> None:
@@ -81,7 +81,7 @@ class Logistic:
         if everywhere is not None:
             self._fit(everywhere, 1)
 
-    def shifts(self, codes: Codes) -> Floats:
+    def shifts(self, codes: Bytes) -> Floats:
         shifts = np.full(len(codes), self._slopes[0])
         for column, values in self._by_column(self._slopes).items():
             shifts += values[codes[:, column]]
@@ -106,7 +106,7 @@ class Logistic:
             if step @ gradient < tolerance:
                 break
 
-    def _derivatives(self, codes: Codes, assignment: Assignment) -> tuple[Floats, Floats]:
+    def _derivatives(self, codes: Bytes, assignment: Assignment) -> tuple[Floats, Floats]:
         gradient, curvature = np.zeros(len(self._slopes)), np.zeros((len(self._slopes),) * 2)
         with threadpool_limits(1):  # Sums must not depend on the number of threads.
             for rows in (slice(start, start + _BLOCK) for start in range(0, len(codes), _BLOCK)):
@@ -119,7 +119,7 @@ class Logistic:
         return gradient, curvature
 
 
-def regressors(terms: Sequence[Term], codes: Codes) -> NDArray[np.float32]:
+def regressors(terms: Sequence[Term], codes: Bytes) -> NDArray[np.float32]:
     """(1 + terms, rows), with the constant first."""
     return np.stack(
         [np.ones(len(codes), np.float32), *(values.take(codes[:, column]) for column, values in terms)]

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from targetif.compiler.kinds import Kind
-from targetif.experiment.arrays import Floats
 from targetif.experiment.cells import cell_text, floats, known_values
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.levels import LevelTally
 from targetif.experiment.tallies import Span
+from targetif.numeric import Floats
 from targetif.runtime.table import Column
 
 _MOST_NUMBERS, _MOST_GROUPS, _RANGES = 12, 48, 5

@@ -11,11 +11,12 @@ from targetif.compiler.kinds import Kind
 from targetif.compiler.lower import Read
 from targetif.errors import ExperimentError
 from targetif.experiment.arms import BLANK, LEFT_OUT, Arms
-from targetif.experiment.arrays import Floats, Mask, Rows, Words, for_rows
+from targetif.experiment.arrays import Keys, for_rows
 from targetif.experiment.cells import floats
 from targetif.experiment.levels import Levels
 from targetif.experiment.parts import Part, cell_keys
 from targetif.experiment.roles import POSSIBLE_PROPENSITY, Roles
+from targetif.numeric import Booleans, Floats, Integers
 from targetif.runtime.column import MisfitError
 from targetif.runtime.table import Column
 
@@ -26,17 +27,17 @@ _LARGEST = 1e30
 class Origin:
     """Where some rows stand in the user's table, as far as that is known, for messages."""
 
-    rows: Rows
+    rows: Integers
     numbered: bool
     complete: bool
 
-    def take(self, rows: Rows) -> Origin:
+    def take(self, rows: Integers) -> Origin:
         return replace(self, rows=self.rows[rows])
 
-    def first(self, wrong: Mask) -> str:
+    def first(self, wrong: Booleans) -> str:
         return f"in row {self.rows[wrong.argmax()] + 1:,}" if self.numbered else "in at least one row"
 
-    def refuse(self, wrong: Mask, problem: str, fix: str) -> None:
+    def refuse(self, wrong: Booleans, problem: str, fix: str) -> None:
         if count := int(wrong.sum()):
             others = f" and {count - 1:,} more" * (count > 1 and self.complete)
             raise ExperimentError(f"{problem} {self.first(wrong)}{others}. {fix}")
@@ -63,8 +64,8 @@ class Records:
             self.counts["capped"] = int((self.outcome > roles.cap).sum())
             self.outcome = np.minimum(self.outcome, roles.cap)
 
-        self.clusters: Rows | None = None
-        self.cluster_keys: Words | None = None
+        self.clusters: Integers | None = None
+        self.cluster_keys: Keys | None = None
         if roles.cluster is not None:
             column = self._groups(roles.cluster, "--cluster")
             self.clusters = np.unique(column.values, return_inverse=True)[1]
@@ -105,7 +106,7 @@ class Records:
             "if it means blank."
         )
 
-    def _keep(self, roles: Roles) -> Mask:
+    def _keep(self, roles: Roles) -> Booleans:
         other = self.arm == LEFT_OUT
         blank = ((self.arm == BLANK) | np.isnan(self.outcome)) & ~other
         if not roles.drop_missing:

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from targetif.errors import UsageError
-from targetif.experiment.arrays import Floats, Mask, Rows, Words, own, row_numbers, taken_arrays
+from targetif.experiment.arrays import Keys, own, row_numbers, taken_arrays
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.intervals import Noise
 from targetif.experiment.outcomes import OutcomeModels, Predictions
 from targetif.experiment.splits import assign_folds
 from targetif.experiment.tallies import sums_by
 from targetif.experiment.whole import Whole
+from targetif.numeric import Booleans, Floats, Integers
 
 Method: TypeAlias = Literal["auto", "dr", "ipw"]
 
@@ -35,16 +36,16 @@ class Scores:
     """
 
     by_action: Floats
-    action: Rows
+    action: Integers
     chances: Floats
     costs: Floats
     actions: tuple[str, ...]
     best_offer: int
     weights: Floats
-    clusters: Rows | None
-    cluster_keys: Words | None
+    clusters: Integers | None
+    cluster_keys: Keys | None
     residuals: Floats
-    eventful: Mask
+    eventful: Booleans
     noise: Noise
     method: Literal["dr", "ipw"]
     unit: str
@@ -146,7 +147,7 @@ class Scorer:
         """For other rows."""
         return replace(self._scores(holdout, None), noise=self._noise)
 
-    def _scores(self, part: Experiment, folds: Rows | None) -> Scores:
+    def _scores(self, part: Experiment, folds: Integers | None) -> Scores:
         predictions = None if self._models is None else self._models.predict(part, folds)
         scores = scores_from(part, predictions, baseline=self._baseline)
         return replace(scores, best_offer=self.best_offer, models=self._models)
@@ -162,7 +163,7 @@ class _Baseline:
 
 
 def arm_totals(
-    experiment: Experiment, *values: Floats | Mask, groups: Rows | None = None, count: int = 1
+    experiment: Experiment, *values: Floats | Booleans, groups: Integers | None = None, count: int = 1
 ) -> Floats:
     """(2 + values, groups x actions): rows, weight and each of `values`, had all been given each action."""
     action, actions = experiment.action, experiment.offers + 1
@@ -171,7 +172,7 @@ def arm_totals(
     return sums_by(cells, count * actions, weights, *(weights * it for it in values))
 
 
-def arm_means(experiment: Experiment, values: Floats | Mask) -> Floats:
+def arm_means(experiment: Experiment, values: Floats | Booleans) -> Floats:
     """The mean of `values` had everyone been given each action."""
     _, weights, totals = arm_totals(experiment, values)
     return np.asarray(totals / np.where(weights > 0, weights, 1))

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from targetif.errors import ExperimentError
-from targetif.experiment.arrays import Floats, Rows
 from targetif.experiment.tallies import Additive, ByCluster, Span
+from targetif.numeric import Floats, Integers
 
 if TYPE_CHECKING:
     from targetif.experiment.experiment import Experiment
@@ -22,9 +22,9 @@ FEWEST_ROWS, _FEWEST_CLUSTERS = 30, 4
 class Sizes(Additive):
     """By action, with the control first. `clusters` ends with the number that got any offer."""
 
-    rows: Rows
+    rows: Integers
     outcomes: list[Span]
-    clusters: ByCluster[Rows] | None
+    clusters: ByCluster[Integers] | None
     weight: float
 
     @classmethod
@@ -69,5 +69,5 @@ class Sizes(Additive):
             )
 
 
-def _clusters(sums: Floats) -> Rows:
+def _clusters(sums: Floats) -> Integers:
     return np.count_nonzero([*sums[1:], sums[0] - sums[1]], axis=1)  # type: ignore[no-any-return]

@@ -6,10 +6,10 @@ In memory they also balance arms and strata. The rows of an experiment in parts 
 import numpy as np
 
 from targetif.errors import ExperimentError, UsageError
-from targetif.experiment.arrays import Mask, Rows
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.parts import Draw, generator, lots
 from targetif.experiment.whole import Whole
+from targetif.numeric import Booleans, Integers
 
 
 def split(
@@ -35,7 +35,7 @@ def require_both_sides(training: Whole, judging: Whole, holdout: float) -> None:
         )
 
 
-def holdout_mask(experiment: Experiment, holdout: float, seed: int) -> Mask:
+def holdout_mask(experiment: Experiment, holdout: float, seed: int) -> Booleans:
     """Which rows `split` holds out."""
     if not 0 <= holdout < 1:
         raise UsageError(f"--holdout must be at least 0 and below 1, such as 0.2, not {holdout:g}")
@@ -45,7 +45,7 @@ def holdout_mask(experiment: Experiment, holdout: float, seed: int) -> Mask:
     return np.floor((places + 1) * holdout + 0.5) > np.floor(places * holdout + 0.5)
 
 
-def assign_folds(experiment: Experiment, count: int = 5, seed: int = 0) -> Rows:
+def assign_folds(experiment: Experiment, count: int = 5, seed: int = 0) -> Integers:
     """A fold number, 0 to `count` - 1, for each row."""
     if count < 2:
         raise UsageError(f"Cross-fitting needs at least 2 folds, not {count}")
@@ -54,12 +54,12 @@ def assign_folds(experiment: Experiment, count: int = 5, seed: int = 0) -> Rows:
     return _places(experiment, generator(seed, Draw.FOLDS)) % count
 
 
-def _places(experiment: Experiment, random: np.random.Generator) -> Rows:
+def _places(experiment: Experiment, random: np.random.Generator) -> Integers:
     """Each row's place (or its cluster's) in a queue ordered by arm, then stratum, then at random.
 
     Taking evenly spaced places from that queue takes the same share of every arm and stratum.
     """
-    firsts: Rows | slice = slice(None)
+    firsts: Integers | slice = slice(None)
     units = firsts
     if experiment.clusters is not None:
         _, firsts, units = np.unique(experiment.clusters, return_index=True, return_inverse=True)

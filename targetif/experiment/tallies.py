@@ -9,7 +9,8 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from targetif.experiment.arrays import Floats, Rows, Words
+from targetif.experiment.arrays import Keys
+from targetif.numeric import Floats, Integers
 
 Tally = TypeVar("Tally")
 
@@ -49,7 +50,7 @@ class Span:
         return Span(min(self.low, other.low), max(self.high, other.high))
 
 
-def sums_by(codes: Rows, count: int, *values: NDArray[Any]) -> Floats:
+def sums_by(codes: Integers, count: int, *values: NDArray[Any]) -> Floats:
     """(1 + values, count): for each code, its rows and then the sum of each of `values`."""
     return np.array([np.bincount(codes, it, count) for it in (None, *values)], np.float64)
 
@@ -91,7 +92,7 @@ class ByCluster(Generic[Tally]):
 
     @staticmethod
     def of(
-        summarize: Callable[[Floats], Tally], clusters: Rows, keys: Words | None, *values: NDArray[Any]
+        summarize: Callable[[Floats], Tally], clusters: Integers, keys: Keys | None, *values: NDArray[Any]
     ) -> ByCluster[Tally]:
         sums = sums_by(clusters, 0, *values)
         present = sums[0] > 0

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from targetif.errors import UsageError
-from targetif.experiment.arrays import Floats, Rows
 from targetif.experiment.intervals import Contrast, Estimate
 from targetif.experiment.scores import Scores
 from targetif.experiment.tallies import ByCluster, add
+from targetif.numeric import Floats, Integers
 from targetif.words import counted, listed
 
 _FEWEST_EVENTS = 10
@@ -126,7 +126,7 @@ class ValueTally:
     contrasts: tuple[Contrast, ...]
     given: Floats
     spend: float
-    events: ByCluster[Rows]
+    events: ByCluster[Integers]
     actions: tuple[str, ...]
     best_offer: int
     unit: str
@@ -195,7 +195,7 @@ def _checked(decisions: ArrayLike, scores: Scores) -> NDArray[np.int8]:
     return chosen
 
 
-def _events(scores: Scores) -> ByCluster[Rows]:
+def _events(scores: Scores) -> ByCluster[Integers]:
     rows = np.flatnonzero(scores.eventful)
     got = scores.action[rows] == np.arange(len(scores.actions))[:, None]
     if scores.clusters is None:
@@ -204,5 +204,5 @@ def _events(scores: Scores) -> ByCluster[Rows]:
     return ByCluster.of(_with_any, scores.clusters[rows], keys, *got)
 
 
-def _with_any(sums: Floats) -> Rows:
+def _with_any(sums: Floats) -> Integers:
     return np.asarray(np.count_nonzero(sums[1:], axis=1))

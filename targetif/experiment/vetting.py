@@ -9,10 +9,11 @@ import numpy as np
 
 from targetif.errors import ExperimentError
 from targetif.experiment.adjustment import Adjustment, model_chance
-from targetif.experiment.arrays import Floats, once
+from targetif.experiment.arrays import once
 from targetif.experiment.balance import Assignment, Surprises, differences
 from targetif.experiment.bins import Binning
 from targetif.experiment.features import choose_features, undeclared_codes
+from targetif.numeric import Floats
 from targetif.words import counted, listed
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from targetif.blackbox.learner import side_by_side
 from targetif.errors import ExperimentError, UsageError
 from targetif.experiment import Experiment, assign_folds, policy_value, split, targeting_rates
-from targetif.experiment.arrays import Floats
+from targetif.numeric import Floats
 from targetif.progress import stage
 from targetif.search.find import find_policy
 from targetif.search.options import SearchOptions

@@ -15,7 +15,7 @@ from targetif.experiment import (
     gain_over,
     policy_value,
 )
-from targetif.experiment.arrays import Floats, Rows
+from targetif.numeric import Floats, Integers
 from targetif.policy import Policy
 from targetif.search.options import SearchOptions
 from targetif.search.selection import PLAIN, choose, fit
@@ -40,7 +40,7 @@ class Bridge:
 
     @classmethod
     def judge(
-        cls, projected: Policy, direct: Policy, choices: Rows, holdout: Experiment, scores: Scores
+        cls, projected: Policy, direct: Policy, choices: Integers, holdout: Experiment, scores: Scores
     ) -> "Bridge":
         imitation, own = (actions_taken(policy.document, holdout) for policy in (projected, direct))
         return cls(

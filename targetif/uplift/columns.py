@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from targetif.compiler.kinds import Kind
-from targetif.experiment.arrays import Floats, Rows
 from targetif.experiment.cells import cell_text, floats
+from targetif.numeric import Floats, Integers
 from targetif.runtime.table import Column
 
 BLANK = "(blank)"
@@ -28,9 +28,9 @@ class Grid:
     column: str
     labels: tuple[str, ...]
     ordered: int
-    donors: Rows
-    cells: Rows
-    steps: Rows
+    donors: Integers
+    cells: Integers
+    steps: Integers
 
     @classmethod
     def of(cls, column: Column) -> Grid:
@@ -63,7 +63,7 @@ class Grid:
             donors, labels = [*donors, int(blank.argmax())], [*labels, BLANK]
         return cls(column.name, tuple(labels), ordered, np.array(donors, np.intp), cells, steps)
 
-    def totals(self, amounts: Floats, rows: Rows | slice = slice(None)) -> Floats:
+    def totals(self, amounts: Floats, rows: Integers | slice = slice(None)) -> Floats:
         """The sum of `amounts`, one for each of `rows`, in each cell."""
         return np.bincount(self.cells[rows] + 1, amounts, len(self.labels) + 1)[1:].astype(np.float64)
 

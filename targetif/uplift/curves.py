@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike
 
 from targetif.errors import UsageError
 from targetif.experiment import Estimate, Experiment
-from targetif.experiment.arrays import Floats, Rows
 from targetif.experiment.intervals import LEVEL
+from targetif.numeric import Floats, Integers
 from targetif.uplift.sample import is_yes_no
 
 _SHARES = np.linspace(0, 1, 101)
@@ -90,7 +90,7 @@ class _Ranking:
         # Where the goal is to minimize a yes/no outcome, "no" is the response.
         self._outcome = outcome + (self._binary and rows.goal == "minimize")
 
-    def _sums(self, places: Rows, count: int) -> Floats:
+    def _sums(self, places: Integers, count: int) -> Floats:
         """The weight and the weighted outcome at each place in each arm, (2, count, 2)."""
         amounts = self._weights, self._weights * self._outcome
         return np.reshape(

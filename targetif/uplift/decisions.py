@@ -9,8 +9,8 @@ import numpy as np
 
 from targetif.blackbox.encoding import Matrix
 from targetif.blackbox.learner import fit_estimator, predict
-from targetif.experiment.arrays import Floats, Rows
 from targetif.experiment.payoff import Payoff
+from targetif.numeric import Floats, Integers
 from targetif.uplift.model import UpliftModel
 from targetif.uplift.sample import Sample
 
@@ -43,6 +43,6 @@ class Decider:
         return np.asarray(margin[1:] * effects + (untreated[1:] - untreated[0]))
 
 
-def best_arms(gains: Floats) -> Rows:
+def best_arms(gains: Floats) -> Integers:
     """The arm with the highest predicted gain. That is control, 0, unless some treatment pays."""
     return np.asarray((gains.argmax(axis=0) + 1) * (gains.max(axis=0) > 0))

@@ -14,8 +14,8 @@ from scipy.special import chdtrc, ndtri, stdtrit
 
 from targetif.blackbox.encoding import Matrix
 from targetif.experiment import Estimate
-from targetif.experiment.arrays import Floats, Rows
 from targetif.experiment.intervals import LEVEL
+from targetif.numeric import Floats, Integers
 from targetif.progress import listening
 from targetif.uplift.columns import Grid
 from targetif.uplift.groups import Measurer
@@ -62,7 +62,7 @@ class Dependence:
     column: str
     labels: tuple[str, ...]
     ordered: int
-    rows: Rows
+    rows: Integers
     partial: Band
     accumulated: Band
     shap: Band
@@ -113,7 +113,7 @@ def partial_dependence(
 
 
 def accumulated_effects(
-    model: UpliftModel, matrix: Matrix, column: str, donors: Matrix, steps: Rows, weights: Floats
+    model: UpliftModel, matrix: Matrix, column: str, donors: Matrix, steps: Integers, weights: Floats
 ) -> Floats:
     """The running sum of the mean change in uplift as each row crosses its own step between two donors."""
     inside = (steps > 0) & (steps < len(donors))
@@ -143,7 +143,7 @@ def dependences(
     weights = measurer.weights
     some = np.random.default_rng(seed).permutation(len(matrix))[:_AVERAGED_ROWS]
 
-    def curves(model: UpliftModel, values: Shapley, explained: Rows) -> list[Floats]:
+    def curves(model: UpliftModel, values: Shapley, explained: Integers) -> list[Floats]:
         found = []
         for grid in grids:
             donors, three = matrix[grid.donors], np.full((3, len(grid.labels)), np.nan)

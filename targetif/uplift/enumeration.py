@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import beta
 
 from targetif.blackbox.encoding import Matrix
-from targetif.experiment.arrays import Floats, Mask, Rows
+from targetif.numeric import Booleans, Floats, Integers
 from targetif.progress import stage
 from targetif.runtime.threads import each
 from targetif.uplift.kernels import DEEPEST
@@ -22,14 +22,14 @@ WEIGHTS = beta(*np.ogrid[1 : DEEPEST + 2, 1 : DEEPEST + 2])
 # From a matrix column's place and values to what the model can see of them.
 Cells: TypeAlias = Callable[[int, Matrix], Any]
 # From the taken matrix columns, customers, background rows and their shares to worths, (customers, games).
-Worths: TypeAlias = Callable[[Mask, Matrix, Matrix, Floats], Floats]
+Worths: TypeAlias = Callable[[Booleans, Matrix, Matrix, Floats], Floats]
 
 
 class Enumeration:
     """The coalitions of `players`, which are places among the original columns. The rest get zero."""
 
     def __init__(
-        self, matrix: Matrix, background: Matrix, sources: Rows, players: Rows, cells: Cells
+        self, matrix: Matrix, background: Matrix, sources: Integers, players: Integers, cells: Cells
     ) -> None:
         self._matrix, self._background, self._sources, self._players = matrix, background, sources, players
         self._coalitions = (np.arange(1 << len(players))[:, None] >> np.arange(len(players))) & 1 == 1
@@ -56,7 +56,7 @@ class Enumeration:
     def play(self, worths: Worths, columns: int, threads: int) -> Floats:
         """The values of the three games, (rows, columns, 3)."""
 
-        def work(members: Mask) -> tuple[Mask, Floats]:
+        def work(members: Booleans) -> tuple[Booleans, Floats]:
             _, mine, places = np.unique(self._mine[members].sum(axis=0), True, True)
             _, theirs, counts = np.unique(self._theirs[~members].sum(axis=0), True, return_counts=True)
             taken = np.isin(self._sources, self._players[members])

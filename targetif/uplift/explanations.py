@@ -11,8 +11,8 @@ import numpy as np
 from targetif.blackbox.encoding import Matrix
 from targetif.compiler.kinds import Kind
 from targetif.experiment import Experiment
-from targetif.experiment.arrays import Floats, Mask
 from targetif.experiment.cells import cell_text, floats
+from targetif.numeric import Booleans, Floats
 from targetif.runtime.table import Column
 from targetif.uplift.columns import BLANK
 from targetif.uplift.model import UpliftModel
@@ -87,7 +87,7 @@ class Route:
     gap: float
 
 
-def importances(shapley: Shapley, rows: Experiment, members: Mask) -> tuple[Importance, ...]:
+def importances(shapley: Shapley, rows: Experiment, members: Booleans) -> tuple[Importance, ...]:
     """Largest first; none for a group too small to describe."""
     if members.sum() < _FEWEST_ROWS:
         return ()
@@ -98,7 +98,7 @@ def importances(shapley: Shapley, rows: Experiment, members: Mask) -> tuple[Impo
     return tuple(sorted(found, key=lambda it: -it.size))
 
 
-def _importance(column: Column, members: Mask, values: Floats, weights: Floats) -> Importance:
+def _importance(column: Column, members: Booleans, values: Floats, weights: Floats) -> Importance:
     size, cells, level = float(np.average(np.abs(values), weights=weights)), floats(column)[members], None
     known = ~np.isnan(cells)
     cells, values, weights = cells[known], values[known], weights[known]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from targetif.experiment import Estimate, Experiment, Scores, gain_over, policy_value
-from targetif.experiment.arrays import Floats, Mask, Rows
+from targetif.numeric import Booleans, Floats, Integers
 from targetif.uplift.sample import is_yes_no
 
 GROUPS = ("persuadables", "sure things and lost causes", "sleeping dogs")
@@ -55,7 +55,7 @@ def default_threshold(rows: Experiment) -> float:
     return float(f"{2 * YES_NO_THRESHOLD * rows.outcome.std():.2g}")
 
 
-def assign_groups(uplift: Floats, threshold: float) -> Rows:
+def assign_groups(uplift: Floats, threshold: float) -> Integers:
     """Each row's place in `GROUPS`."""
     return np.where(uplift > threshold, 0, np.where(uplift < -threshold, 2, 1))
 
@@ -75,14 +75,14 @@ class Measurer:
     def weights(self) -> Floats:
         return self.scores.weights
 
-    def effect(self, members: Mask) -> Estimate | None:
+    def effect(self, members: Booleans) -> Estimate | None:
         """The average effect of giving these rows their best treatments."""
         best, got = self.effects[:, members].argmax(axis=0) + 1, self.scores.action[members]
         if min((got == best).sum(), (got == 0).sum()) < _FEWEST_IN_AN_ARM:
             return None
         return gain_over(best, 0 * best, self.scores.take(members))
 
-    def group(self, name: str, members: Mask) -> Group:
+    def group(self, name: str, members: Booleans) -> Group:
         weights = self.weights[members]
         predicted = float(np.average(self.uplift[members], weights=weights)) if members.any() else None
         effect = self.effect(members)
@@ -98,14 +98,14 @@ class Measurer:
         return tuple(self.group(str(place + 1), places == place) for place in np.unique(places))
 
 
-def profit_curve(predicted: Floats, arms: Rows, scores: Scores) -> tuple[ProfitPoint, ...]:
+def profit_curve(predicted: Floats, arms: Integers, scores: Scores) -> tuple[ProfitPoint, ...]:
     """What giving the highest predicted gains their `arms` earns, from no one to everyone."""
     places = _slices(predicted, scores.weights, _PROFIT_STEPS)
     values = (policy_value(arms * (places <= last), scores) for last in (-1, *np.unique(places)))
     return tuple(ProfitPoint(value.share, value.gain_over_nobody) for value in values)
 
 
-def _slices(predicted: Floats, weights: Floats, count: int) -> Rows:
+def _slices(predicted: Floats, weights: Floats, count: int) -> Integers:
     """Which of `count` equal slices, highest first, holds the middle of each row's block of ties."""
     blocks = np.unique(-predicted, return_inverse=True)[1]
     sizes = np.bincount(blocks, weights)

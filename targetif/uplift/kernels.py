@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from targetif.experiment.arrays import Codes, Floats, Mask, Rows
-from targetif.numeric import kernel
+from targetif.numeric import Booleans, Bytes, Floats, Integers, kernel
 
 # The players on one path are bits of a word.
 DEEPEST = 62
@@ -21,9 +20,9 @@ _REMEMBERED = 1024
 class Nodes(NamedTuple):
     """Trees end to end. A cell above `threshold` leads to the second child. A leaf's `column` is -1."""
 
-    roots: Rows
-    children: Rows
-    column: Rows
+    roots: Integers
+    children: Integers
+    column: Integers
     threshold: Floats
     value: Floats
 
@@ -31,9 +30,9 @@ class Nodes(NamedTuple):
 class Recipe(NamedTuple):
     """How sums of trees become outcomes: `mix` is (arms, forests), and `homes` is each tree's forest."""
 
-    homes: Rows
+    homes: Integers
     intercepts: Floats
-    logistic: Mask
+    logistic: Booleans
     mix: Floats
 
 
@@ -51,7 +50,7 @@ def add_trees(nodes: Nodes, matrix: Any) -> Floats:
 
 
 @kernel
-def find_turns(nodes: Nodes, matrix: Any) -> Codes:
+def find_turns(nodes: Nodes, matrix: Any) -> Bytes:
     """Which way each row would turn at each node. O(rows x nodes)."""
     _, _, column, threshold, _ = nodes
     turns = np.zeros((len(matrix), len(column)), np.uint8)
@@ -63,7 +62,9 @@ def find_turns(nodes: Nodes, matrix: Any) -> Codes:
 
 
 @kernel
-def share_leaves(nodes: Nodes, owners: Rows, cells: Any, rows: int, weights: Floats, values: Floats) -> None:
+def share_leaves(
+    nodes: Nodes, owners: Integers, cells: Any, rows: int, weights: Floats, values: Floats
+) -> None:
     """Add the exact Shapley values of a sum of trees to `values`, which is (players, rows).
 
     `cells` is (matrix columns, `rows` customers and then the background). A hybrid reaches a leaf if the a
@@ -147,7 +148,7 @@ def _worths(sums: Floats, count: int, recipe: Recipe, worths: Floats) -> None:
 
 @kernel
 def coalition_worths(
-    nodes: Nodes, recipe: Recipe, taken: Mask, mine: Any, theirs: Any, shares: Floats
+    nodes: Nodes, recipe: Recipe, taken: Booleans, mine: Any, theirs: Any, shares: Floats
 ) -> Floats:
     """Each customer's three worths, (rows, 3), when it fills the background's `taken` columns.
 
@@ -204,7 +205,13 @@ def coalition_worths(
 
 @kernel
 def walk_orders(
-    nodes: Nodes, recipe: Recipe, players: Rows, mine: Codes, theirs: Codes, orders: Rows, values: Floats
+    nodes: Nodes,
+    recipe: Recipe,
+    players: Integers,
+    mine: Bytes,
+    theirs: Bytes,
+    orders: Integers,
+    values: Floats,
 ) -> None:
     """Add sampled Shapley values of the three worths to `values`, which is (rows, players, 3).
 

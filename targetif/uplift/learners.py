@@ -16,7 +16,7 @@ from sklearn.dummy import DummyRegressor
 from targetif.blackbox.encoding import Matrix
 from targetif.blackbox.learner import fit_estimator
 from targetif.errors import UsageError
-from targetif.experiment.arrays import Floats
+from targetif.numeric import Floats
 from targetif.runtime.threads import over_blocks
 from targetif.uplift.model import Part, UpliftModel
 from targetif.uplift.sample import Sample

@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from targetif.blackbox.encoding import Matrix
 from targetif.blackbox.learner import predict
-from targetif.experiment.arrays import Floats
+from targetif.numeric import Floats
 from targetif.uplift.trees import reproduces, with_constants
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from targetif.blackbox.encoding import Encoding, Matrix
 from targetif.blackbox.learner import predict
-from targetif.experiment.arrays import Floats
+from targetif.numeric import Floats
 from targetif.runtime.table import as_table
 from targetif.uplift.trees import with_constants
 

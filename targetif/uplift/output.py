@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from targetif.compiler.kinds import Kind, fold
 from targetif.errors import FileError, UsageError
 from targetif.experiment import Experiment
-from targetif.experiment.arrays import Rows
+from targetif.numeric import Integers
 from targetif.runtime.batches import Batches, open_batches
 from targetif.runtime.output import Decisions, inner_suffix, write_rows, writes_text
 from targetif.runtime.table import Table
@@ -38,7 +38,7 @@ def write_predictions(
     experiment: Experiment,
     decider: Decider,
     threshold: float,
-    held: Rows,
+    held: Integers,
     **reading: Any,
 ) -> list[str]:
     """`data` is the experiment's own file, and `held` the holdout's positions in it. Returns any notes."""

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from targetif.experiment import Experiment, GroupRate, PolicyValue
-from targetif.experiment.arrays import Floats
+from targetif.numeric import Floats
 from targetif.runtime.text import PathLike
 from targetif.uplift.bridge import Bridge
 from targetif.uplift.curves import GainCurve

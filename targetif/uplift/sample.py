@@ -9,8 +9,8 @@ import numpy as np
 
 from targetif.blackbox.encoding import Encoding, Matrix
 from targetif.experiment import Experiment, Scores, score
-from targetif.experiment.arrays import Floats, Mask
 from targetif.experiment.payoff import Payoff
+from targetif.numeric import Booleans, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Sample:
         """Other rows, read in the same way. Nothing is fitted to them."""
         return Sample(rows, self.encoding, self.encoding.encode(rows.table), self.scores.on(_unpriced(rows)))
 
-    def take(self, rows: Mask) -> Sample:
+    def take(self, rows: Booleans) -> Sample:
         return Sample(self.rows.take(rows), self.encoding, self.matrix[rows], self.scores.take(rows))
 
     @property

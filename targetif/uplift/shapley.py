@@ -21,7 +21,7 @@ import numpy as np
 
 from targetif.blackbox.encoding import Matrix
 from targetif.errors import UsageError
-from targetif.experiment.arrays import Floats, Mask, Rows
+from targetif.numeric import Booleans, Floats, Integers
 from targetif.progress import stage
 from targetif.runtime.threads import default_threads, each
 from targetif.uplift import kernels
@@ -116,7 +116,7 @@ class _Game:
                 advance(len(values))
         return np.concatenate(done)
 
-    def _draw_orders(self, players: Rows) -> Rows:
+    def _draw_orders(self, players: Integers) -> Integers:
         shape = len(self.background), self.orders, len(players)
         orders = np.random.default_rng(self.seed).permuted(np.broadcast_to(players, shape), axis=2)
         return np.ascontiguousarray(np.concatenate([orders, orders[..., ::-1]], axis=1))
@@ -158,7 +158,7 @@ class _Game:
         players = self.model.encoding.sources[nodes.column]
         used = np.unique(players[nodes.column >= 0])
 
-        def cells(term: int, values: Matrix) -> Rows:
+        def cells(term: int, values: Matrix) -> Integers:
             """The trees cannot tell apart two values that no threshold separates."""
             return np.searchsorted(np.sort(nodes.threshold[nodes.column == term]), values)
 
@@ -185,7 +185,7 @@ class _Game:
         size = max(1, _BATCH_CELLS // (orders.size * self.matrix.shape[1]))
         return self._in_batches(lambda batch: self._walk(batch, orders), size, 1), False
 
-    def _plan(self, players: Rows, cells: Cells, affordable: tuple[int, int]) -> Enumeration | None:
+    def _plan(self, players: Integers, cells: Cells, affordable: tuple[int, int]) -> Enumeration | None:
         if len(players) > _MOST_ENUMERATED:
             return None
         plan = Enumeration(self.matrix, self.background, self.model.encoding.sources, players, cells)
@@ -196,11 +196,11 @@ class _Game:
         parts = self.model.predictions(hybrids.reshape(-1, hybrids.shape[-1]))
         return self._games(parts.reshape(-1, *hybrids.shape[:-1]))
 
-    def _predicted_worths(self, taken: Mask, mine: Matrix, theirs: Matrix, shares: Floats) -> Floats:
+    def _predicted_worths(self, taken: Booleans, mine: Matrix, theirs: Matrix, shares: Floats) -> Floats:
         batches = np.array_split(mine, min(len(mine), 1 + len(mine) * theirs.size // _BATCH_CELLS))
         return np.concatenate([shares @ self._worths(np.where(taken, it[:, None], theirs)) for it in batches])
 
-    def _walk_lines(self, lines: list[Line], orders: Rows, batch: Matrix) -> Floats:
+    def _walk_lines(self, lines: list[Line], orders: Integers, batch: Matrix) -> Floats:
         """Each step changes one term of each line, so a walk is a running sum."""
         mine, theirs = (self._terms(lines, rows).transpose(0, 2, 1) for rows in (batch, self.background))
         values, sums = (
@@ -215,7 +215,7 @@ class _Game:
                 values[order] += np.diff(self._games(np.stack(parts)), axis=0)
         return np.asarray(values.transpose(1, 0, 2) / (orders.shape[0] * orders.shape[1]))
 
-    def _walk(self, batch: Matrix, orders: Rows) -> Floats:
+    def _walk(self, batch: Matrix, orders: Integers) -> Floats:
         values = np.zeros((len(batch), self._players, 3))
         places = orders.argsort(axis=2).reshape(-1, self._players)
         others = np.repeat(self.background, orders.shape[1], axis=0)

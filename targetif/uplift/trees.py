@@ -15,7 +15,7 @@ from sklearn.dummy import DummyRegressor
 
 from targetif.blackbox.encoding import Matrix
 from targetif.blackbox.learner import Booster, predict
-from targetif.experiment.arrays import Floats, Rows
+from targetif.numeric import Floats, Integers
 from targetif.uplift.kernels import DEEPEST, Nodes, add_trees
 
 _FORESTS = (
@@ -137,7 +137,7 @@ def _flatten(trees: Sequence[_Tree], width: int, constants: Sequence[float]) -> 
     )
 
 
-def join(forests: Sequence[Forest]) -> tuple[Nodes, Rows]:
+def join(forests: Sequence[Forest]) -> tuple[Nodes, Integers]:
     """All the forests' nodes together, and which forest each tree belongs to."""
     starts = np.cumsum([0, *(len(it.nodes.column) for it in forests[:-1])])
     shifted = [

@@ -13,7 +13,7 @@ from targetif.blackbox.encoding import Matrix
 from targetif.blackbox.models.task import FOLDS, Fitted, Task
 from targetif.errors import DeviceError
 from targetif.experiment import score
-from targetif.experiment.arrays import Floats
+from targetif.numeric import Floats
 from targetif.progress import stage
 
 _BATCH, _FEWEST_BATCHES, _PATIENCE = 1024, 20, 10

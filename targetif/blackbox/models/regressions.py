@@ -7,7 +7,7 @@ import numpy as np
 from targetif.blackbox.learner import fit_estimator, predict, side_by_side
 from targetif.blackbox.models.task import FOLDS, Fitted, Predict, Task
 from targetif.errors import UsageError
-from targetif.experiment.arrays import Floats
+from targetif.numeric import Floats
 
 
 def boosted(task: Task) -> Fitted:

@@ -14,7 +14,7 @@ import numpy as np
 
 from targetif.blackbox.encoding import Encoding, Matrix
 from targetif.experiment import Experiment, Scores, assign_folds, score
-from targetif.experiment.arrays import Floats, Mask
+from targetif.numeric import Booleans, Floats
 from targetif.progress import stage
 from targetif.search.denoise import read_evidence
 
@@ -28,7 +28,7 @@ class Inputs(NamedTuple):
     raw: Matrix
     scaled: Matrix
 
-    def take(self, rows: Mask) -> "Inputs":
+    def take(self, rows: Booleans) -> "Inputs":
         return Inputs(self.raw[rows], self.scaled[rows])
 
 
@@ -62,7 +62,7 @@ class Task:
         self.scores = score(rows, "dr", seed=seed) if scores is None else scores
         self.folds = assign_folds(rows, FOLDS, seed)
         # The paper trains one network on four fifths of the training rows, and validates on the rest.
-        self.validating: Mask = self.folds < (1 if paper else FOLDS)
+        self.validating: Booleans = self.folds < (1 if paper else FOLDS)
         self.encoding = Encoding(rows.table, rows.features)
         raw = self.encoding.encode(rows.table)
         self._scales = [(_standardized if paper else _ranked)(line.astype(np.float64)) for line in raw.T]

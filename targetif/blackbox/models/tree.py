@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from targetif.experiment.arrays import Floats
 from targetif.grammar import nodes, walk
 from targetif.grammar.vocabulary import reword
+from targetif.numeric import Floats
 from targetif.policy import Policy
 from targetif.search.optimizer.bits import unpack
 from targetif.search.optimizer.native import LANES

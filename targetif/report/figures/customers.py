@@ -10,11 +10,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from targetif.experiment import Experiment
-from targetif.experiment.arrays import Mask
 from targetif.experiment.bins import Binning
 from targetif.experiment.propensity import assignment_test
 from targetif.experiment.soundness import Balance
 from targetif.grammar import walk
+from targetif.numeric import Booleans
 from targetif.policy import Policy
 from targetif.report.blocks import FEWEST_SHOWN
 from targetif.report.figures.slices import slice_column
@@ -69,7 +69,9 @@ def clause_bins(experiment: Experiment, policy: Policy, column: str) -> Chart:
     return figure
 
 
-def region(experiment: Experiment, policy: Policy, columns: Sequence[str], picks: Mask, name: str) -> Chart:
+def region(
+    experiment: Experiment, policy: Policy, columns: Sequence[str], picks: Booleans, name: str
+) -> Chart:
     """Over two columns: the share of each cell that `picks` targets, and the outline of the policy."""
     across, up = (slice_column(experiment, column, policy) for column in columns)
     shape = (len(up.labels), len(across.labels))

@@ -10,9 +10,9 @@ import numpy as np
 
 from targetif.compiler.kinds import Kind, fold
 from targetif.experiment import Experiment
-from targetif.experiment.arrays import Rows
 from targetif.experiment.cells import cell_text, groups, known_values
 from targetif.grammar import nodes, walk
+from targetif.numeric import Integers
 from targetif.policy import Policy
 from targetif.report.blocks import FEWEST_SHOWN
 from targetif.runtime.mask import condition_mask, policy_columns
@@ -26,7 +26,7 @@ class Slices(NamedTuple):
     """`codes` is each row's place in `labels`, or -1 where its slice has too few rows to be shown."""
 
     name: str
-    codes: Rows
+    codes: Integers
     labels: list[str]
     thresholds: list[int]
     """The slices that begin at one of the policy's thresholds."""
@@ -56,7 +56,7 @@ def slice_column(experiment: Experiment, name: str, policy: Policy) -> Slices:
 
 def _levels(
     column: Column, clauses: list[nodes.Clause], as_of: date | None
-) -> tuple[Rows, list[str], list[int]]:
+) -> tuple[Integers, list[str], list[int]]:
     """The values that the policy names, then the commonest, then the rest together."""
     codes, labels = groups(column)
     named = {
@@ -74,8 +74,8 @@ def _levels(
 
 def _ranges(
     column: Column, clauses: list[nodes.Clause], as_of: date | None
-) -> tuple[Rows, list[str], list[int]]:
-    def passes(cut: _Cut) -> Rows:
+) -> tuple[Integers, list[str], list[int]]:
+    def passes(cut: _Cut) -> Integers:
         relation: nodes.Relation = ">" if cut.strict else ">="
         clause = (
             nodes.CompareDate(column.name, relation, cut.value)

@@ -10,8 +10,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from targetif.compiler.kinds import Kind
 from targetif.experiment import Experiment
-from targetif.experiment.arrays import Floats
 from targetif.experiment.cells import known_values
+from targetif.numeric import Floats
 from targetif.report.blocks import FEWEST_SHOWN
 from targetif.report.page.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, Chart, chart, label
 from targetif.report.uplift.curves import draw_estimates
