@@ -66,9 +66,10 @@ def test_a_file_sorted_by_arm_gives_the_figures_in_memory(frame, tmp_path, form)
 def test_a_word_for_blank_that_appears_only_late(frame, tmp_path):
     frame = frame.astype({"y": object, "x0": object})
     frame.loc[2900, "y"] = frame.loc[2950, "x0"] = "n.d."
-    assert_same(TARGET, saved(frame, tmp_path), missing="n.d.", drop_missing=True, features="x*")
+    policy = targetif.parse(f'{TARGET.sentence} Treat "n.d." as missing.')
+    assert_same(policy, saved(frame, tmp_path), missing="n.d.", drop_missing=True, features="x*")
     # The outcome models read x0 too.
-    found = targetif.evaluate(TARGET, tmp_path / "test.csv", missing="n.d.", drop_missing=True, **ROLES)
+    found = targetif.evaluate(policy, tmp_path / "test.csv", missing="n.d.", drop_missing=True, **ROLES)
     assert found.rows == ROWS - 1
 
 
