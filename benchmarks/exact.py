@@ -147,7 +147,8 @@ def cost_of_a_limit():
 
 if __name__ == "__main__":
     wanted = [word for word in sys.argv[1:] if not word.startswith("--")] or [*JOBS, "limits"]
+    # A child starts with its parent's peak memory, so the parent stays small.
     if "limits" in wanted:
-        cost_of_a_limit()
+        isolated(cost_of_a_limit)
     if jobs := [job for job in wanted if job in JOBS]:
         against_the_peer(jobs, "--no-peer" not in sys.argv)

@@ -10,7 +10,7 @@ from targetif.runtime.batches import Batches
 from targetif.runtime.table import MOST_KEPT_CELLS, Table
 
 # What a search holds at its peak. A table's columns stay in memory too, unless it is large.
-_BYTES_A_ROW, _BYTES_A_CELL, _BYTES_A_HELD_CELL = 560, 3, 15
+_BYTES_A_ROW, _BYTES_A_CELL, _BYTES_A_HELD_CELL = 560, 3, 30
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
