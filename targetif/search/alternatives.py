@@ -26,7 +26,7 @@ def runners_up(training: Training, chosen: Plan, choice: Choice, options: Search
     """Best first, by the searched gains."""
     pool, gains = training.pool, training.gains
     plans = choice.path[0] or Plan(), chosen
-    blanket, value = training.each(lambda plan: training.optimizer.value(plan, gains), plans)
+    blanket, value = training.optimizer.each(lambda plan: training.optimizer.value(plan, gains), plans)
     added = value - blanket
     used = dict.fromkeys(pool.candidates[step.clause].column for step in chosen.steps)
     if added <= 0 or len(pool.places) < 2:
@@ -39,7 +39,9 @@ def runners_up(training: Training, chosen: Plan, choice: Choice, options: Search
         rest = pool.take(others).screened(promise[others], _MOST_CANDIDATES)
         optimizer = training.arranged(rest, options)
         path = [it for it in optimizer.path(gains, chosen.clauses, choice.operators, training.limits) if it]
-        shares = dict(training.each(lambda it: (it, (optimizer.value(it, gains) - blanket) / added), path))
+        shares = dict(
+            training.optimizer.each(lambda it: (it, (optimizer.value(it, gains) - blanket) / added), path)
+        )
         # The shortest sentence that is nearly as good as the longest.
         plan = next((it for it in path if shares[it] >= shares[path[-1]] - 0.02), Plan())
         advance(1)
@@ -47,6 +49,6 @@ def runners_up(training: Training, chosen: Plan, choice: Choice, options: Search
 
     runners: dict[Policy, Runner] = {}
     with stage("Looking for other sentences", len(used)) as advance, listening(None):
-        for runner in filter(None, training.each(without, used)):
+        for runner in filter(None, training.optimizer.each(without, used)):
             runners.setdefault(runner.policy, runner)
     return sorted(runners.values(), key=lambda runner: -runner.kept)[:_MOST_SHOWN]

@@ -73,7 +73,7 @@ def _capped(training: Training, choice: Choice) -> list[Policy]:
         return plan and training.policy(plan)
 
     with stage("Tracing the frontier", len(_CAPS)) as advance:
-        return list(filter(None, training.each(search, _CAPS.tolist())))
+        return list(filter(None, training.optimizer.each(search, _CAPS.tolist())))
 
 
 def _notes(training: Training, valuer: Valuer, options: SearchOptions) -> Iterator[str]:

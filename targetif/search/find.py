@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from targetif.errors import UsageError
@@ -54,11 +54,11 @@ def search(
     held = None if holdout is None else Side(holdout, cache(training.scores.on))
     valuer = Valuer(experiment, Side(rows, lambda _: training.scores), held)
     result = conclude(fitted, training, valuer, options, keywords)
-    actions = actions_taken(result.policy.document, rows)
+    actions = partial(actions_taken, result.policy.document, rows)
     result = replace(
         result,
-        bootstrap=bootstrap(training, actions > 0, options, announce) if options.bootstrap else None,
-        stability=stability(training, actions, options) if options.stability else None,
+        bootstrap=bootstrap(training, actions() > 0, options, announce) if options.bootstrap else None,
+        stability=stability(training, actions(), options) if options.stability else None,
         complexity=_complexity(training, result.policy, options) if options.complexity else None,
     )
     return result, training

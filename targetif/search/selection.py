@@ -53,13 +53,13 @@ def choose(training: Training, options: SearchOptions, most: int | None = None) 
 
     def paths(gains: Floats) -> list[list[Plan | None]]:
         greedy = options.method == "greedy"
-        return training.each(
+        return optimizer.each(
             lambda it: optimizer.path(gains, most, it, training.limits, greedy=greedy), classes
         )
 
     def values(found: list[list[Plan | None]], gains: Floats, otherwise: float) -> Floats:
         plans = [plan for path in found for plan in path]
-        worth = training.each(lambda it: optimizer.value(it, gains) if it else otherwise, plans)
+        worth = optimizer.each(lambda it: optimizer.value(it, gains) if it else otherwise, plans)
         return np.reshape(worth, (len(found), -1))
 
     def judged(fold: Fold) -> Floats:
@@ -73,7 +73,7 @@ def choose(training: Training, options: SearchOptions, most: int | None = None) 
             return Choice(most, classes[0], paths(training.gains)[0])
         # The search of all the rows is one more task, so that it can share its passes with the folds'.
         tasks = chain([None], training.folds(folds, options.seed))
-        done: list[Any] = training.each(lambda it: judged(it) if it else paths(training.gains), tasks)
+        done: list[Any] = optimizer.each(lambda it: judged(it) if it else paths(training.gains), tasks)
         found, held_out = done[0], np.sum(done[1:], axis=0)
         worth = values(found, training.gains, -np.inf) if denoised else held_out
     if worth.max() == -np.inf:

@@ -1,9 +1,9 @@
 """From training rows to what the optimizer needs: candidate clauses, and gains worth searching."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from math import ceil
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,9 +31,6 @@ _MOST_DENOISED_CANDIDATES = 400
 _DENOISED_BINS = 20
 # Denoising is slow, so it is repeated for no more folds than hold this many rows.
 _ENOUGH_JUDGES = 40_000
-
-_Task = TypeVar("_Task")
-_Result = TypeVar("_Result")
 
 
 class Fold(NamedTuple):
@@ -88,10 +85,6 @@ class Training:
         names = (None, *self.rows.actions[1:])
         rules = tuple(nodes.Rule(names[arm], pool.condition(sentence)) for arm, sentence in plan.rules)
         return _policy(nodes.Send(rules, names[plan.otherwise]), self.vocabulary)
-
-    def each(self, work: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> list[_Result]:
-        """Run searches that do not depend on one another. In memory, each has all the threads in turn."""
-        return self.optimizer.each(work, tasks)
 
     def arranged(self, pool: Pool, options: SearchOptions) -> Optimizer:
         """An optimizer for some of the candidates."""
