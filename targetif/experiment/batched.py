@@ -56,9 +56,9 @@ class FileParts:
         keys: list[Keys] = []
         with stage(doing, self._batches.estimated_rows) as advance:
 
-            def chosen(batch: Table, first_row: int) -> Booleans:
+            def chosen(batch: Table) -> Booleans:
                 rows = choose(_part(batch))
-                keys.append((first_row + np.flatnonzero(rows)).astype(np.uint64))
+                keys.append((batch.first_row + np.flatnonzero(rows)).astype(np.uint64))
                 advance(len(batch))
                 return rows
 

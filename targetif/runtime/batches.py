@@ -75,11 +75,11 @@ class Batches:
         for first_row, cells in self._blocks(range(len(self._all_names))):
             yield self._table(cells.select(self._places), first_row), cells
 
-    def gather(self, choose: Callable[[Table, int], Array]) -> Table:
-        """As one table, the rows that `choose(batch, first_row)` marks. Columns are read as in batches."""
+    def gather(self, choose: Callable[[Table], Array]) -> Table:
+        """As one table, the rows that `choose(batch)` marks. Columns are read as in batches."""
         chosen = []
         for first_row, cells in self._blocks(self._places):
-            rows = cells.filter(bools(np.asarray(choose(self._table(cells, first_row), first_row), bool)))
+            rows = cells.filter(bools(np.asarray(choose(self._table(cells, first_row)), bool)))
             # A dictionary would keep the values of the rows that were not chosen.
             for at, field in enumerate(rows.schema):
                 if pa.types.is_dictionary(field.type):

@@ -100,7 +100,7 @@ def test_missing_value_codes_and_gathered_rows_keep_the_files_reading(tmp_path):
     batches = open_batches(saved(tmp_path, ["1", "2", "-9", "n.d.", "5"]), batch_rows=1)
     assert joined(batches, "x") == ({Kind.TEXT}, ["1", "2", "-9", "n.d.", "5"])
     assert joined(batches, "x", ["N.D.", -9]) == ({Kind.NUMBER}, [1, 2, None, None, 5])
-    some = batches.gather(lambda batch, first_row: [first_row in (0, 4)])
+    some = batches.gather(lambda batch: [batch.first_row in (0, 4)])
     assert (cells(some.column("x")), cells(some.without(["n.d."]).column("x"))) == (["1", "5"], [1, 5])
 
 
@@ -288,7 +288,7 @@ def test_rows_gathered_from_parquet_hold_only_their_own_text(tmp_path, cut):
     cut(20_000)
     before = pa.total_allocated_bytes()
     some = open_batches(tmp_path / "t.parquet").gather(
-        lambda batch, first_row: (first_row + np.arange(len(batch))) % 2000 == 0
+        lambda batch: (batch.first_row + np.arange(len(batch))) % 2000 == 0
     )
     assert pa.total_allocated_bytes() - before < 20_000
     assert cells(some.column("x")) == names[::2000]
