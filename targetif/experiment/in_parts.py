@@ -18,6 +18,7 @@ from targetif.experiment.tallies import Tally
 from targetif.experiment.vetting import vet
 from targetif.experiment.whole import Whole
 from targetif.numeric import Booleans
+from targetif.runtime.spelling import without_stray_cell
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 250_000, 40_000_000
 # A rare arm is sampled more heavily, until it has a fifth of an equal share of the sample.
@@ -63,12 +64,8 @@ class ExperimentInParts(Whole):
         records = design.records(Part(drawn.table, drawn.keys, whole_clusters=True))
         self._sample = Experiment.of(design, records, rates)
         vet(design, self)
-        # The row that such a note names is one of the sample's.
-        strays = {
-            records.table.stray_text(name): f"{name} is read as text: a few cells are not numbers."
-            for name in columns
-        }
-        design.notes = tuple(strays.get(note, note) for note in design.notes)
+        # The row that a note on stray text names is one of the sample's.
+        design.notes = tuple(map(without_stray_cell, design.notes))
         self._sample = Experiment.of(design, records, rates)
 
     def __len__(self) -> int:

@@ -8,6 +8,7 @@ The evidence adds up over rows, so a column that is surveyed in batches is read 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, reduce
@@ -31,6 +32,7 @@ DateOrder: TypeAlias = Literal["day-first", "month-first"]
 Surveys: TypeAlias = Callable[[Kind, frozenset[str]], "Survey"]
 
 _STRAY_SHARE = 0.1
+_STRAY_NOTE = re.compile(r"`(.*?)` is read as text, because .*", re.DOTALL)
 _OPTIONS = {Kind.NUMBER: "--decimal", Kind.DATE: "--dates"}
 
 
@@ -222,3 +224,8 @@ def stray_text(column: Column) -> str | None:
         f'`{column.name}` is read as text, because row {row + 1:,} holds "{shown}" '
         f'among numbers. Correct the cell or, if it stands for a blank, give --missing "{shown}".'
     )
+
+
+def without_stray_cell(note: str) -> str:
+    """A note of `stray_text` without its row and its cell. Any other note stays as it is."""
+    return _STRAY_NOTE.sub(r"\1 is read as text: a few cells are not numbers.", note)

@@ -1,6 +1,5 @@
 """The parts that several reports share."""
 
-import re
 from collections.abc import Collection, Sequence
 
 from targetif.errors import PolicyError
@@ -12,9 +11,9 @@ from targetif.report import figures
 from targetif.report.blocks import FEWEST_SHOWN
 from targetif.report.page import Block, Cards, Notes, Picture, Quote, Section
 from targetif.report.value import rates_table
+from targetif.runtime.spelling import without_stray_cell
 
 _MOST_COLUMNS, _MOST_LEAVES = 6, 32
-_STRAY_CELL = re.compile(r"`(.*?)` is read as text, because .*", re.DOTALL)
 
 RANGES = "Amounts are per customer, and each range is a 95% interval."
 
@@ -114,8 +113,7 @@ def overlap_picture(experiment: Experiment, without: Collection[str] = ()) -> Pi
 
 def notes_blocks(notes: Sequence[str]) -> list[Block]:
     """The terminal quotes a stray cell so that it can be fixed. A page must not."""
-    discreet = [_STRAY_CELL.sub(r"\1 is read as text: a few cells are not numbers.", note) for note in notes]
-    return [Notes(discreet)] if notes else []
+    return [Notes(list(map(without_stray_cell, notes)))] if notes else []
 
 
 def experiment_section(whole: Whole, notes: Sequence[str], without: Collection[str] = ()) -> Section:
