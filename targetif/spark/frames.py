@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pyspark import RDD, StorageLevel
 from pyspark.sql import DataFrame
 
-from targetif.compiler.cells import BLANKS, SPACES
+from targetif.compiler.cells import BLANKS
 from targetif.compiler.kinds import Kind
 from targetif.compiler.lower import Code, Read, blank_codes
 from targetif.compiler.sql.storage import READABLE_TEXT
@@ -24,6 +24,7 @@ from targetif.experiment.roles import Roles
 from targetif.experiment.tallies import Tally
 from targetif.numeric import Booleans
 from targetif.progress import stage
+from targetif.runtime.buffers import folded, strings
 from targetif.runtime.column import Column, Source
 from targetif.runtime.sources import source_of
 from targetif.runtime.table import Table, as_table
@@ -161,18 +162,18 @@ def _narrowed(places: list[str], row: Sequence[bytes]) -> tuple[bytes]:
 def _votes(places: dict[str, str], codes: frozenset[Code], row: Sequence[bytes]) -> dict[str, Counter[Any]]:
     """For each column, the kind that this batch seems to hold, and a cell that Spark cannot so read."""
     batch, votes = _unpacked(row[0]), {}
-    blanks = pa.array([*BLANKS, *(code for code in codes if isinstance(code, str))])
+    blanks = strings([*BLANKS, *(code for code in codes if isinstance(code, str))])
     for name, place in places.items():
         cells = pc.unique(batch.column(place)).drop_null()
-        folded = pc.utf8_lower(pc.utf8_trim(cells, SPACES))
-        if not pc.any(filled := pc.invert(pc.is_in(folded, blanks))).as_py():
+        keys = folded(cells.cast(pa.large_string()))
+        if not pc.any(filled := pc.invert(pc.is_in(keys, blanks))).as_py():
             continue
         try:
             kind, odd = as_table({name: cells}).read(Read(name, None, codes)).kind, None
         except DataError:
             kind = Kind.DATE  # Such as 01/02/2024, which can be read two ways.
         if kind in READABLE_TEXT:
-            readable = pc.match_substring_regex(folded, f"^(?:{READABLE_TEXT[kind].pattern})$")
+            readable = pc.match_substring_regex(keys, f"^(?:{READABLE_TEXT[kind].pattern})$")
             odd = pc.min(cells.filter(pc.and_not(filled, readable))).as_py()
         votes[name] = Counter([(kind, odd)])
     return votes
