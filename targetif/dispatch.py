@@ -38,13 +38,21 @@ class Experiment(in_memory.Experiment):
 
 @wraps(in_memory.evaluate, assigned=("__doc__",))
 def evaluate(
-    policy: "Policy", experiment: Any, *, scores: Method = "auto", seed: int = 0, **options: Any
+    policy: "Policy",
+    experiment: Any,
+    *,
+    scores: Method = "auto",
+    seed: int = 0,
+    allow_unseen: bool = False,
+    **options: Any,
 ) -> in_memory.Evaluation:
     if options and _is_spark(experiment):
         from targetif.spark.experiment import SparkExperiment
 
         experiment, options = SparkExperiment(experiment, seed=seed, **options), {}
-    return in_memory.evaluate(policy, experiment, scores=scores, seed=seed, **options)
+    return in_memory.evaluate(
+        policy, experiment, scores=scores, seed=seed, allow_unseen=allow_unseen, **options
+    )
 
 
 def find_policy(
@@ -73,7 +81,8 @@ def spark_column(policy: "Policy", frame: "DataFrame", *, as_of: date | str | No
     """The policy's decision for each row of a Spark DataFrame, as an expression that runs no Python.
 
     It is a bool for "Target", and the action's name or null for "Send". A timestamp falls on its day in the
-    session's time zone. A cell that a clause cannot compare fails the query, as it fails `Policy.mask`.
+    zone of `Count days in`, or else in the session's. A cell that a clause cannot compare fails the query, as
+    it fails `Policy.mask`.
     """
     if not (_is_spark(frame) and hasattr(frame, "isStreaming")):
         raise UsageError(f"spark_column takes a policy and a Spark DataFrame, not a {type(frame).__name__}.")

@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from targetif.compiler.json_form import MAX_JSON_BYTES, from_json, is_json, to_json
-from targetif.compiler.lower import DecisionList, as_of_day, lower_policy
+from targetif.compiler.lower import DecisionList, as_of_day, as_of_time, lower_policy
 from targetif.compiler.python import row_function, to_python
 from targetif.errors import UsageError
+from targetif.files import PathLike, read_text, write_text
 from targetif.grammar import nodes, walk
 from targetif.grammar.parser import parse_policy
 from targetif.grammar.printer import print_document, print_sentence
+from targetif.runtime.never_blanks import refuse_unplaced_blanks
 from targetif.runtime.row import ROW_FAULTS, Row, RowFunction, row_error
-from targetif.runtime.text import PathLike, read_text, write_text
 
 if TYPE_CHECKING:
     from targetif.analysis.difference import Difference
@@ -24,13 +26,16 @@ if TYPE_CHECKING:
     from targetif.analysis.findings import LintReport
     from targetif.compiler.tree import DecisionTree
     from targetif.runtime.apply import Applied
+    from targetif.runtime.doubts import Doubts
+    from targetif.runtime.table import Table
 
 
 class Policy:
     """A targeting policy. `is within the last ...` counts from the `as_of` day, by default today."""
 
-    def __init__(self, document: nodes.Document) -> None:
+    def __init__(self, document: nodes.Document, folder: Path | None = None) -> None:
         self.document = document
+        self._folder = folder
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Policy) and self.document == other.document
@@ -39,7 +44,7 @@ class Policy:
         return hash(self.document)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Policy, (self.document,)
+        return Policy, (self.document, self._folder)
 
     def __str__(self) -> str:
         return self.to_english().rstrip("\n")
@@ -74,6 +79,19 @@ class Policy:
     def _decide(self) -> RowFunction:
         return row_function(self._lowered)
 
+    @cached_property
+    def _doubts(self) -> Doubts:
+        from targetif.runtime.doubts import Doubts
+
+        return Doubts(self.document)
+
+    def _without_doubt(self, table: object, as_of: date | str | None) -> tuple[Table, date]:
+        from targetif.runtime.table import as_table
+
+        known, moment = as_table(table), as_of_time(as_of)
+        self._doubts.refuse(known, moment)
+        return known, moment
+
     def mask(self, table: object, *, as_of: date | str | None = None) -> Any:
         """For each row, whether it gets any action.
 
@@ -81,18 +99,18 @@ class Policy:
         """
         from targetif.runtime.mask import targeted
 
-        return targeted(self._lowered, table, as_of)
+        return targeted(self._lowered, *self._without_doubt(table, as_of))
 
     def decide(self, table: object, *, as_of: date | str | None = None) -> Any:
         """For each row: a bool for "Target"; the action's name or `None` for "Send"."""
         from targetif.runtime.mask import decisions
 
-        return decisions(self._lowered, table, as_of)
+        return decisions(self._lowered, *self._without_doubt(table, as_of))
 
     def decide_one(self, row: Row, *, as_of: date | str | None = None) -> nodes.Decision:
         """The decision for one row, given as a mapping from column names to cells."""
         try:
-            return self._decide(row, None if as_of is None else as_of_day(as_of))
+            return self._decide(row, None if as_of is None else as_of_time(as_of))
         except ROW_FAULTS as fault:
             raise row_error(fault, row) from None
 
@@ -100,7 +118,9 @@ class Policy:
         """Why this customer gets her decision, and the least change that would bring each other one."""
         from targetif.analysis.explain import explain
 
-        return explain(self.document, row, as_of=as_of)
+        explanation = explain(self.document, row, as_of=as_of)
+        refuse_unplaced_blanks(self.document, row)
+        return explanation
 
     def lint(
         self, *, data: object = None, protected: Sequence[str] = (), as_of: date | str | None = None
@@ -108,7 +128,7 @@ class Policy:
         """Mistakes in the policy and, given a table, in how it fits that table."""
         from targetif.analysis.lint import lint_document
 
-        return lint_document(self.document, data=data, protected=protected, as_of=as_of)
+        return lint_document(self.document, data=data, protected=protected, as_of=as_of, folder=self._folder)
 
     def test(self, *, as_of: date | str | None = None) -> ExampleReport:
         """Run the policy's `Example` statements."""
@@ -122,9 +142,11 @@ class Policy:
 
         return diff_documents(self.document, new.document, data=data, as_of=as_of)
 
-    def check(self, table: object) -> None:
-        """Raise an error if the table lacks a column, or holds a cell that a clause cannot compare."""
-        self.mask(table)
+    def check(self, table: object, *, as_of: date | str | None = None, allow_unseen: bool = False) -> None:
+        """Raise whatever error would stop `apply` on this table."""
+        from targetif.runtime.safeguards import check_table
+
+        check_table(self.document, table, as_of=as_of, allow_unseen=allow_unseen)
 
     def apply(self, data: PathLike, out: PathLike, **options: Any) -> Applied:
         """Write the file `data` to `out` with a decision column, and the options of `targetif apply`."""
@@ -149,13 +171,18 @@ class Policy:
         data: object = None,
         types: Mapping[str, str] | None = None,
         as_of: date | str | None = None,
+        allow_unseen: bool = False,
     ) -> str:
-        """One expression that gives the decision. A sample table or `types` tells how columns are stored."""
+        """One expression that gives the decision. A sample table or `types` tells how columns are stored.
+
+        Whatever would stop `apply` on the sample stops this.
+        """
         from targetif.compiler.sql.expression import to_sql
         from targetif.runtime.storage import stored_columns
 
-        columns = stored_columns(self.document, data, types or {})
-        return to_sql(self.document, dialect, columns, None if as_of is None else as_of_day(as_of))
+        columns = stored_columns(self.document, data, types or {}, as_of, allow_unseen)
+        day = None if as_of is None else as_of_day(as_of, self.document.zone)
+        return to_sql(self.document, dialect, columns, day)
 
     def to_python(self) -> str:
         """The source of a function `decide(row)` that needs only the standard library."""
@@ -179,4 +206,6 @@ def parse(text: str, source: str = "<policy>") -> Policy:
 
 def load(path: PathLike) -> Policy:
     """The policy in a file, in English or in the JSON form."""
-    return parse(read_text(path, limit=MAX_JSON_BYTES), str(path))
+    return Policy(
+        parse(read_text(path, limit=MAX_JSON_BYTES), str(path)).document, Path(path).absolute().parent
+    )

@@ -4,10 +4,11 @@ import math
 import unicodedata
 from datetime import date, datetime
 from decimal import Decimal, InvalidOperation
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from targetif.grammar import nodes
+from targetif.grammar import nodes, walk
 
 RELATIONS = {
     "=": lambda a, b: a == b,
@@ -17,9 +18,11 @@ RELATIONS = {
     "<=": lambda a, b: a <= b,
 }
 ANSWERS = {"true": True, "yes": True, "y": True, "false": False, "no": False, "n": False}
+MARKS = {"na", "nan", "null", "\\n", "<na>", "#null!", "none"}
 
 
 def decide(document, row, as_of=None):
+    row = {name: as_read(name, cell, document) for name, cell in row.items()}
     row = {name: blanked(name, cell, document.all(nodes.Treat)) for name, cell in row.items()}
     excluded = any(holds(never.condition, row, as_of) for never in document.all(nodes.Never))
     for send in document.all(nodes.Send):
@@ -64,6 +67,19 @@ def holds(condition, row, as_of=None):
         case nodes.WithinLast(_, days):
             return 0 <= ((as_of or date.today()) - cell).days <= days
     raise TypeError(condition)
+
+
+def as_read(name, cell, document):
+    """An instant in the policy's zone; a mark as a blank, unless the policy takes it for a value."""
+    for statement in document.all(nodes.CountDays):
+        if isinstance(cell, datetime) and cell.tzinfo:
+            return cell.astimezone(ZoneInfo(statement.zone))
+    if not isinstance(cell, str) or loosely(cell) not in MARKS:
+        return cell
+    values = [it.value for it in document.all(nodes.TreatAsText) if name in it.columns]
+    for clause in (it for whole in walk.all_conditions(document) for it in walk.clauses(whole)):
+        values += getattr(walk.when_filled(clause), "values", ()) if clause.column == name else ()
+    return cell if loosely(cell) in map(loosely, values) else None
 
 
 def meaning_of(cell):

@@ -52,7 +52,8 @@ HOSTILE = Schema(
     _AWKWARD,
     _AWKWARD,
     st.decimals(-(10**20), 10**20, places=3) | st.sampled_from([*NUMBERS, Decimal("1E+3"), Decimal("-0")]),
-    st.text(max_size=8).filter(can_write) | st.sampled_from([*TEXTS, "2024-01-31", "“”", ". # `"]),
+    st.text(max_size=8).filter(str.strip).filter(can_write)
+    | st.sampled_from([*TEXTS, "2024-01-31", "“”", ". # `"]),
     st.dates(),
     st.integers(0, 4000),
 )
@@ -154,6 +155,10 @@ def documents(draw, schema=TYPICAL, max_clauses=6, kinds=(nodes.Target, nodes.Se
         statements.append(nodes.Treat(draw(schema.number_values), where))
     if schema.texts and draw(st.booleans()):
         statements.append(nodes.Treat(draw(schema.text_values), schema.texts[:1]))
+    if schema.dates and draw(st.integers(0, 3)) == 3:
+        statements.append(nodes.CountDays(draw(st.sampled_from(["UTC", "Australia/Sydney"]))))
+    if len(schema.texts) > 1 and schema.texts[1] not in schema.numbers and draw(st.integers(0, 3)) == 3:
+        statements.append(nodes.TreatAsText("NA", schema.texts[1:2]))
     if draw(st.sampled_from(kinds)) is nodes.Send:
         actions = st.sampled_from([*ACTIONS[: draw(st.integers(1, len(ACTIONS)))], None])
         count = draw(st.sampled_from([2, 1, 3, 2, 3, 4, 0]))

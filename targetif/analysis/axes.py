@@ -14,7 +14,7 @@ from itertools import pairwise
 from math import ceil, floor
 from typing import Any
 
-from targetif.compiler.cells import NO, YES, read_flag
+from targetif.compiler.cells import BLANKS, NO, YES, read_flag
 from targetif.compiler.kinds import Kind, fold
 from targetif.compiler.lower import Among, Answer, DaysAgo, Read, Test, Within
 from targetif.grammar.nodes import Relation
@@ -41,13 +41,13 @@ class Axis:
 
     def blanks(self, read: Read) -> list[int]:
         """The indexes of the cells that this reading takes for a blank."""
-        if not read.codes:
+        if not read.codes and self.kind not in (Kind.TEXT, None):
             return [0]
         return [at for at, cell in enumerate(self.cells) if at == 0 or self._is_code(cell, read)]
 
     def _is_code(self, cell: Any, read: Read) -> bool:
         if isinstance(cell, str):
-            return fold(cell) in read.codes
+            return fold(cell) in read.codes or (fold(cell) in BLANKS and fold(cell) not in read.texts)
         return not isinstance(cell, bool) and cell in read.codes
 
     def passing(self, test: Among | Answer) -> list[int]:
@@ -81,7 +81,9 @@ def make_axis(
         cells = [date.fromordinal(ordinal) for ordinal in ordinals if 1 <= ordinal <= _LAST_DAY]
         return Axis(column, kind, cells or [date.today()])
     if kind is not Kind.NUMBER:
-        return Axis(column, kind, _texts(tests, [code for code in codes if isinstance(code, str)], spellings))
+        marks = {mark for test in tests for mark in test.read.texts}
+        special = [code for code in codes | marks if isinstance(code, str)]
+        return Axis(column, kind, _texts(tests, special, spellings))
     numbers = {number for number in [*limits, *codes] if isinstance(number, Decimal)}
     flags = {test.read for test in tests if isinstance(test, Answer)}
     if not flags:

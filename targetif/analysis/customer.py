@@ -12,7 +12,7 @@ from targetif.analysis.circuit import UndecidedError
 from targetif.analysis.logic import Logic
 from targetif.compiler.kinds import find_column
 from targetif.compiler.lower import DecisionList, Lowering
-from targetif.compiler.python import READERS, row_function
+from targetif.compiler.python import read_cell, row_function
 from targetif.errors import DataError
 from targetif.grammar import walk
 from targetif.grammar.nodes import (
@@ -86,8 +86,7 @@ class Customer:
 
     def value(self, clause: Clause) -> Value | None:
         """The cell that a clause reads, as the clause sees it."""
-        read = self.judge.lowering.read(clause)
-        cell = READERS[read.kind](self.row, read.column, read.codes)
+        cell = read_cell(self.judge.lowering.read(clause), self.row)
         if isinstance(cell, int | float) and not isinstance(cell, bool):
             return Decimal(repr(cell).removesuffix(".0"))
         return cell if cell is None or isinstance(cell, Value) else str(cell)

@@ -1,6 +1,6 @@
 """The lint rules that hold a policy against a table. They ask the runtime, as `apply` does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 
@@ -15,13 +15,15 @@ from targetif.grammar.nodes import (
     Clause,
     Compare,
     Condition,
+    Constant,
     Document,
     Missing,
-    Never,
-    OneOf,
+    Node,
     Or,
+    Sentence,
     Target,
     Treat,
+    TreatAsText,
 )
 from targetif.grammar.spelling import print_name
 from targetif.runtime.mask import formula_mask
@@ -36,7 +38,8 @@ def data_findings(
 ) -> list[Finding]:
     _refuse_unknown_protected(protected, table)
     found: list[Finding] = []
-    for treat in document.all(Treat):
+    treats: list[Treat | TreatAsText] = [*document.all(Treat), *document.all(TreatAsText)]
+    for treat in treats:
         found += filter(None, (_unknown_column(treat, column, table) for column in treat.columns))
     lowering = Lowering.of(document)
     usable: dict[Clause, bool] = {}
@@ -48,14 +51,37 @@ def data_findings(
             usable[clause] = bool(formula_mask(lowering.formula(clause), table, as_of).any())
         except DataError as error:
             found.append(_from_error("type-mismatch", clause, error))
-    values = list(_values(document, list(usable), table))
-    explained = {one.span for one in values}
+    safeguards = Safeguards(_on_clauses(document, usable), as_of).add(table)
+    stops = list(safeguards.stops())
+    found += (finding(stop.rule, stop.clause, stop.problem, stop.advice) for stop in stops)
+    explained = {stop.clause for stop in stops if stop.rule != "unstated-never-blanks"}
+    for clause, note in safeguards.unseen_values():
+        if clause not in explained:
+            explained.add(clause)
+            found.append(finding("unknown-value", clause, note, "Check the spelling."))
     for clause, matches in usable.items():
         # A policy may well say where blanks go before there are any.
-        if len(table) and not matches and not isinstance(clause, Missing) and clause.span not in explained:
+        if len(table) and not matches and not isinstance(clause, Missing) and clause not in explained:
             message = f"{quote(clause, document)} is true of no row in the data."
             found.append(finding("matches-no-row", clause, message, "Check the value and its unit."))
-    return [*found, *values, *_codes(document, list(usable), table), *_blanks(document, list(usable), table)]
+    stopped = {fold(stop.clause.column) for stop in stops if stop.rule == "unstated-never-blanks"}
+    blanks = (_blanks(*it) for it in safeguards.blanks().items() if fold(it[0].column) not in stopped)
+    return [*found, *_codes(document, list(usable), table), *blanks]
+
+
+def _on_clauses(document: Document, usable: Container[Clause]) -> Document:
+    """The policy without the clauses that the table cannot answer. A vocabulary gets a sentence."""
+
+    def kept(condition: Condition) -> Condition:
+        if all(clause in usable for clause in walk.clauses(condition)):
+            return condition
+        return walk.join(Or, [clause for clause in walk.clauses(condition) if clause in usable])
+
+    statements = [walk.with_conditions(it, list(map(kept, walk.conditions(it)))) for it in document.in_force]
+    # A sentence that decides nothing would hide the `Never` rules.
+    if not document.sentences or not walk.columns(Document(tuple(statements))):
+        statements = [Target(Constant(True)), *(it for it in statements if not isinstance(it, Sentence))]
+    return Document(tuple(statements))
 
 
 def _refuse_unknown_protected(protected: Sequence[str], table: Table) -> None:
@@ -68,39 +94,17 @@ def _refuse_unknown_protected(protected: Sequence[str], table: Table) -> None:
                 raise UsageError(f"--protected names `{pattern}`, but the data has no such column.{guess}")
 
 
-def _from_error(rule: str, at: Clause | Treat, error: DataError) -> Finding:
+def _from_error(rule: str, at: Node, error: DataError) -> Finding:
     return finding(rule, at, str(error), "")
 
 
-def _unknown_column(at: Clause | Treat, column: str, table: Table) -> Finding | None:
+def _unknown_column(at: Node, column: str, table: Table) -> Finding | None:
     try:
         if column not in table.names:
             find_column(column, table.names)
     except DataError as error:
         return _from_error("unknown-column", at, error)
     return None
-
-
-def _safeguards(document: Document, clauses: Sequence[Condition], table: Table) -> Safeguards:
-    """The checks that `apply` makes, on some of a policy's clauses."""
-    return Safeguards(Document((*document.all(Treat), Target(walk.join(Or, clauses)))), table)
-
-
-def _values(document: Document, clauses: list[Clause], table: Table) -> Iterator[Finding]:
-    texts = [clause for clause in clauses if isinstance(walk.when_filled(clause), OneOf)]
-    try:
-        if not list(_safeguards(document, texts, table).unseen_values(allow=False)):
-            return
-        apply_stops = False
-    except DataError:
-        apply_stops = True
-    for clause in texts:
-        try:
-            for note in _safeguards(document, [clause], table).unseen_values(allow=not apply_stops):
-                yield finding("unknown-value", clause, note, "Check the spelling.")
-        except DataError as error:
-            message = str(error).rpartition(" Correct the spelling")[0] or str(error)
-            yield finding("misspelled-value", clause, message, "Correct the spelling: `apply` stops on this.")
 
 
 def _codes(document: Document, clauses: list[Clause], table: Table) -> Iterator[Finding]:
@@ -118,22 +122,13 @@ def _codes(document: Document, clauses: list[Clause], table: Table) -> Iterator[
             yield finding("undeclared-code", clause, message, advice)
 
 
-def _blanks(document: Document, clauses: list[Clause], table: Table) -> Iterator[Finding]:
-    guarded = {id(clause) for never in document.all(Never) for clause in walk.clauses(never.condition)}
-    in_never = [clause for clause in written_clauses(document) if id(clause) in guarded and clause in clauses]
-    reported = set()
-    for rule, group in (("unstated-never-blanks", in_never), ("unstated-blanks", clauses)):
-        for column, rows in _safeguards(document, group, table).blanks().items():
-            if fold(column) in reported:
-                continue
-            reported.add(fold(column))
-            clause, name = next(clause for clause in group if clause.column == column), print_name(column)
-            subject = "the `Never` rule" if group is in_never else "the policy"
-            message = (
-                f"`{column}` is blank in {counted(rows, 'row')}, and {subject} does not say where they go."
-            )
-            advice = (
-                "A comparison with a blank is false, and `is not` is true. "
-                f"Say it: `{name} is missing or ...`, or `... and {name} is not missing`."
-            )
-            yield finding(rule, clause, message, advice)
+def _blanks(clause: Clause, rows: int) -> Finding:
+    name = print_name(clause.column)
+    message = (
+        f"`{clause.column}` is blank in {counted(rows, 'row')}, and the policy does not say where they go."
+    )
+    advice = (
+        "A comparison with a blank is false, and `is not` is true. "
+        f"Say it: `{name} is missing or ...`, or `... and {name} is not missing`."
+    )
+    return finding("unstated-blanks", clause, message, advice)

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 from targetif.analysis.circuit import UndecidedError
 from targetif.analysis.difference import Counts, Difference, Move, Verdict, Witness
 from targetif.analysis.logic import SECONDS, Logic
+from targetif.compiler.cells import TIME_UNITS
 from targetif.compiler.kinds import Kind
-from targetif.compiler.lower import Read, as_of_day, blank_codes, lower_policy
+from targetif.compiler.lower import Read, as_of_day, as_of_time, blank_codes, lower_policy
 from targetif.errors import DataError
 from targetif.grammar import walk
 from targetif.grammar.nodes import Decision, Document
@@ -32,13 +33,13 @@ def diff_documents(
 
     With `data`, a table, also count the rows that change side.
     """
-    day = None if as_of is None else as_of_day(as_of)
+    day = None if as_of is None else as_of_day(as_of, new.zone)
     table = None
     if data is not None:
         from targetif.runtime.table import as_table
 
         table = as_table(data)
-    counts = None if table is None else _count(old, new, table, day)
+    counts = None if table is None else _count(old, new, table, as_of)
     comparison = _Comparison(old, new, day, () if table is None else table.names)
     added, dropped, switched = map(comparison.witness, (_is_added, _is_dropped, _is_switched))
     verdict: Verdict
@@ -64,11 +65,14 @@ def _is_switched(old: Decision, new: Decision) -> bool:
     return bool(old and new and old != new)
 
 
-def _count(old: Document, new: Document, table: Table, as_of: date | None) -> Counts:
+def _count(old: Document, new: Document, table: Table, as_of: date | str | None) -> Counts:
     import numpy as np
 
+    from targetif.runtime.doubts import Doubts
     from targetif.runtime.mask import policy_actions
 
+    for document in (old, new):
+        Doubts(document).refuse(table, as_of_time(as_of))
     before, after = (policy_actions(document, table, as_of=as_of) for document in (old, new))
     pairs = [(was, now) for was in walk.decisions(old) for now in walk.decisions(new)]
     pair = before.astype(np.intp) * len(walk.decisions(new)) + after
@@ -112,6 +116,8 @@ class _Comparison:
             for before, after in self._shared()
             for code in sorted(_notations(before) ^ _notations(after))
         ]
+        if old.zone != new.zone and any(Kind.DATE in (it.kind for it in reads) for reads in self._shared()):
+            self.doubts.append("The policies count days in different zones, so a timestamp's day may differ.")
 
     def _signals(self, at: int) -> dict[Decision, int]:
         document = self._documents[at]
@@ -160,6 +166,8 @@ class _Comparison:
                 yield f"This takes `{before.column}` and `{after.column}` to be one column."
             if {before.kind, after.kind} == {Kind.FLAG, Kind.NUMBER}:
                 yield f"One policy reads `{after.column}` as yes/no, so this covers cells of 0, 1 and blank."
+            if before.unit != after.unit and {before.unit, after.unit} & TIME_UNITS.keys():
+                yield f"`{after.column}` has different units, so this does not cover a column of durations."
             if before.kind is not Kind.TEXT and (unread := _words(before) ^ _words(after)):
                 yield f'Only one policy can read "{min(unread)}" in `{after.column}`; the other stops.'
         if self._as_of:

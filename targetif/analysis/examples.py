@@ -63,7 +63,7 @@ def run_examples(
     document: Document, source: str = "<policy>", *, as_of: date | str | None = None
 ) -> ExampleReport:
     """An example may leave a column out if it passes whatever that column holds."""
-    day = as_of_day(as_of)
+    day = as_of_day(as_of, document.zone)
     if not document.sentences:
         return ExampleReport(source, ())
     judge, printer = Judge(document, day), Printer(document)

@@ -1,6 +1,6 @@
 """A contrastive explanation: the decision, what settled it, and the least change that would flip it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal
@@ -9,7 +9,9 @@ from targetif.analysis.changes import least_changes
 from targetif.analysis.circuit import UndecidedError
 from targetif.analysis.customer import Customer, Fact, Judge
 from targetif.analysis.speech import Speaker, as_json, receives
-from targetif.compiler.lower import as_of_day
+from targetif.compiler.cells import read_today
+from targetif.compiler.lower import Read, Within, as_of_day, as_of_time, lower_policy
+from targetif.errors import DataError
 from targetif.grammar import walk
 from targetif.grammar.nodes import And, Condition, Decision, Document, Value
 from targetif.grammar.printer import Printer, print_action, print_sentence
@@ -92,8 +94,9 @@ class Explanation:
 
 def explain(document: Document, row: Mapping[str, Any], *, as_of: date | str | None = None) -> Explanation:
     """Why one customer, given as a mapping from column names to cells, gets the decision that she gets."""
-    day = as_of_day(as_of)
-    decision = policy_decision(document, row, as_of=day)
+    moment = as_of_time(as_of)
+    decision = policy_decision(document, row, as_of=moment)
+    day = one_today(document, moment, lambda read: read_today(row, read.column, moment, read.zone))
     if not walk.columns(document):
         return Explanation(decision, print_sentence(document), (), ())
     customer = Customer(Judge(document, day), {str(name): row[name] for name in row.keys()})  # noqa: SIM118
@@ -103,6 +106,18 @@ def explain(document: Document, row: Mapping[str, Any], *, as_of: date | str | N
     except UndecidedError:
         changes = None
     return Explanation(decision, print_sentence(document), reasons, changes)
+
+
+def one_today(document: Document, as_of: date, today_for: Callable[[Read], date]) -> date:
+    """The day from which a customer's days are counted, which depends on the zones of her cells."""
+    tests = lower_policy(document).tests
+    days = {today_for(test.read) for test in tests if isinstance(test, Within) and test.counts_back}
+    if len(days) > 1:
+        raise DataError(
+            "This customer's dates are in time zones that are now on different days. Name one zone for the "
+            'policy, as in `Count days in "America/Chicago".`'
+        )
+    return days.pop() if days else as_of_day(as_of, document.zone)
 
 
 def reasons_for(customer: Customer) -> tuple[Reason, ...]:

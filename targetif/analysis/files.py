@@ -5,22 +5,25 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from difflib import unified_diff
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from targetif.compiler.json_form import MAX_JSON_BYTES, from_json, is_json
 from targetif.compiler.kinds import fold
 from targetif.errors import FileError, PolicyError, UsageError
+from targetif.files import PathLike, read_text, write_text
 from targetif.grammar.layout import format_text
-from targetif.grammar.parser import VOCABULARY_SUFFIX, parse_file_text
+from targetif.grammar.parser import parse_file_text
 from targetif.grammar.printer import print_document
-from targetif.grammar.source import MAX_BYTES
+from targetif.grammar.source import MAX_BYTES, ParseError
+from targetif.grammar.uses import VOCABULARY_SUFFIX
 from targetif.progress import stage
-from targetif.runtime.text import PathLike, read_text, write_text
 
 if TYPE_CHECKING:
     from targetif.analysis.examples import ExampleReport
-    from targetif.analysis.findings import LintReport
+    from targetif.analysis.findings import Finding, LintReport
 
 Paths = PathLike | Iterable[PathLike]
 _R = TypeVar("_R")
@@ -65,24 +68,50 @@ def lint_files(
     fix: bool = False,
 ) -> "Batch[LintReport]":
     """Lint files, and the policies in folders. With `fix`, repair what can be repaired first."""
+    from targetif.analysis.company_rules import vocabularies_in
     from targetif.analysis.lint import fix_text, lint_text
 
     texts = _texts(paths, rewrites=fix)
     data = None if data is None else _table(data, texts)
+    beside = cache(vocabularies_in)
+    upgraded = _each(texts, "Upgrading", _upgrade) if fix else None
+    plain = dict(upgraded.results) if upgraded else {}
 
-    def lint(path: str, text: str) -> "LintReport":
-        report = lint_text(text, path, data=data, protected=protected, as_of=as_of)
-        if (
-            fix
-            and any(found.fixable for found in report.findings)
-            and (fixed := fix_text(text, path)) != text
-        ):
-            write_text(path, fixed)
-            after = lint_text(fixed, path, data=data, protected=protected, as_of=as_of)
-            return replace(after, fixed=tuple(found for found in report.findings if found.fixable))
-        return report
+    def report_on(path: str, text: str) -> "LintReport":
+        vocabularies = beside(Path(path).parent)
+        return lint_text(text, path, data=data, protected=protected, as_of=as_of, vocabularies=vocabularies)
 
-    return _each(texts, "Linting", lint)
+    def lint(path: str, written: str) -> "LintReport":
+        text = plain.get(path, written)
+        report = report_on(path, text)
+        repaired: tuple[Finding, ...] = ()
+        if text != written:
+            # Whoever checks an upgrade should see only that, so other repairs wait for the next run.
+            repaired = lint_text(written, path).findings
+        elif fix and any(it.fixable for it in report.findings) and (text := fix_text(text, path)) != written:
+            write_text(path, text)
+            report, repaired = report_on(path, text), tuple(it for it in report.findings if it.fixable)
+        return replace(report, fixed=repaired, change=_change(written, text)) if repaired else report
+
+    return _each(replace(texts, problems=upgraded.problems) if upgraded else texts, "Linting", lint)
+
+
+def _upgrade(path: str, text: str) -> tuple[str, str]:
+    """Rewrite wording that is no longer accepted. All files go first, since policies read vocabularies."""
+    from targetif.grammar.upgrade import upgrade_text
+
+    try:
+        plain = upgrade_text(text, path)
+    except ParseError:
+        return path, text
+    if plain != text:
+        write_text(path, plain)
+    return path, plain
+
+
+def _change(before: str, after: str) -> str:
+    lines = list(unified_diff(before.splitlines(), after.splitlines(), n=0))[2:]
+    return "\n".join(f"  {line[0]} {line[1:]}" for line in lines if line[0] in "-+")
 
 
 def format_files(paths: Paths, *, check: bool = False) -> Batch[Formatted]:

@@ -29,8 +29,10 @@ RULES: dict[str, Severity] = {
     "invisible-character": "warning",
     "undecided": "warning",
     "protected-column": "error",
+    "missing-never": "error",
     "unknown-column": "error",
     "type-mismatch": "error",
+    "doubtful-cell": "error",
     "misspelled-value": "error",
     "unknown-value": "warning",
     "matches-no-row": "warning",
@@ -78,11 +80,12 @@ def quote(condition: Condition, document: Document) -> str:
 
 @dataclass(frozen=True)
 class LintReport:
-    """`fixed` holds what `--fix` has repaired, with the lines where it stood."""
+    """`fixed` holds what `--fix` has repaired, with the lines where it stood; `change` shows what it did."""
 
     source: str
     findings: tuple[Finding, ...]
     fixed: tuple[Finding, ...] = ()
+    change: str = ""
 
     @property
     def ok(self) -> bool:
@@ -93,7 +96,7 @@ class LintReport:
         repairs = "\n".join(
             f"{self.source}:{one.span.line}: fixed: {one.message} [{one.rule}]" for one in self.fixed
         )
-        parts = filter(None, [repairs, *map(self._describe, self.findings)])
+        parts = filter(None, [repairs, self.change, *map(self._describe, self.findings)])
         return "\n\n".join(parts) or f"{self.source}: no problems"
 
     __repr__ = __str__
@@ -109,4 +112,5 @@ class LintReport:
             "ok": self.ok,
             "findings": [found.to_dict() for found in self.findings],
             "fixed": [found.to_dict() for found in self.fixed],
+            "change": self.change,
         }

@@ -40,6 +40,7 @@ class Logic:
                 by_column.setdefault(self.key(clause.column), []).extend(leaves(formula))
                 if isinstance(plain := walk.when_filled(clause), nodes.OneOf):
                     spellings.update((fold(value), value) for value in plain.values)
+        self.reads = {test.read for tests in by_column.values() for test in tests}
         self.columns = {key: self._axes(tests, spellings) for key, tests in by_column.items()}
         self._ages = {
             axes[Kind.DATE]: ages

@@ -48,6 +48,8 @@ class Redundancy:
         # `Age` and `age` are taken for one column, but a table may have both: too little to edit a file on.
         spellings = {clause.column for rule in walk.all_conditions(document) for clause in walk.clauses(rule)}
         self._can_fix = len(spellings) == len(set(map(fold, spellings)))
+        # Naming a mark such as NA makes it a value throughout the policy, so no clause may go.
+        self._can_fix &= not any(read.texts for read in logic.reads)
 
     def search(self) -> None:
         nodes = (node for rule in walk.all_conditions(self._document) for node in walk.descend(rule))

@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 
+from targetif.analysis.explain import Explanation, explain, one_today
 from targetif.compiler.kinds import find_column
+from targetif.compiler.lower import Read, as_of_time
 from targetif.errors import DataError, PolicyError, UsageError
 from targetif.grammar.nodes import Compare, CompareDate, Condition, Document, Flag, Missing, OneOf
 from targetif.grammar.parser import parse_condition
 from targetif.runtime.mask import condition_mask, policy_columns
+from targetif.runtime.program import with_one_today
+from targetif.runtime.safeguards import check_table
 from targetif.runtime.table import Table
 from targetif.words import counted
 
@@ -35,13 +39,29 @@ def find_row(table: Table, where: Sequence[tuple[str, str]]) -> int:
     return int(rows[0])
 
 
-def row_cells(document: Document, table: Table, number: int) -> dict[str, Any]:
-    """The cells that a policy reads in one row, counted from 1."""
+def explain_row(
+    document: Document,
+    table: Table,
+    number: int,
+    *,
+    as_of: date | str | None = None,
+    allow_unseen: bool = False,
+) -> Explanation:
+    """Explain the decision that `apply` makes for one row, counted from 1."""
     if not 1 <= number <= len(table):
         raise UsageError(
             f"There is no row {number}. The table has {counted(len(table), 'row')}, counted from 1."
         )
-    return {column.name: column.cell(number - 1) for column in policy_columns(document, table).values()}
+    moment = as_of_time(as_of)
+    check_table(document, table, as_of=moment, allow_unseen=allow_unseen)
+    cells = {column.name: column.cell(number - 1) for column in policy_columns(document, table).values()}
+
+    def today_for(read: Read) -> date:
+        column = table.read(read).take(np.array([number - 1]))
+        moved, today = with_one_today(column, moment, read.zone)
+        return today + timedelta(int(column.values[0] - moved.values[0]) if moved is not column else 0)
+
+    return explain(document, cells, as_of=one_today(document, moment, today_for))
 
 
 def _matching(table: Table, column: str, value: str) -> Any:

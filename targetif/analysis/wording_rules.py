@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from targetif.analysis.findings import Finding, finding
 from targetif.compiler.kinds import Kind, fold, wanted_kind
 from targetif.grammar import walk
-from targetif.grammar.nodes import Call, Clause, Define, Document, Example, Phrase, Statement, Treat
+from targetif.grammar.nodes import Call, Clause, Define, Document
 from targetif.grammar.scanner import scan, unquote
 from targetif.grammar.source import Source
 
@@ -36,26 +36,9 @@ def too_many_clauses(document: Document) -> Iterator[Finding]:
 
 
 def unused_statements(document: Document) -> dict[int, Define | Call]:
-    """By index, the definitions that the decision does not use. In a vocabulary, all are for later use."""
-    if not document.sentences:
-        return {}
-    reached = [node for rule in walk.all_conditions(document) for node in walk.descend(rule)]
-    phrases = {node.text for node in reached if isinstance(node, Phrase)}
-    columns = {fold(node.column) for node in reached if isinstance(node, Clause)}
-    # An `Example` or a `Treat` may name its column in a `Call`'s words.
-    columns.update(fold(column) for example in document.all(Example) for column, _ in example.cells)
-    columns.update(fold(column) for treat in document.all(Treat) for column in treat.columns)
-
-    def is_unused(statement: Statement) -> bool:
-        if isinstance(statement, Define):
-            return statement.phrase not in phrases
-        return isinstance(statement, Call) and fold(statement.column) not in columns
-
-    return {
-        at: statement
-        for at, statement in enumerate(document.statements)
-        if isinstance(statement, Define | Call) and is_unused(statement)
-    }
+    """By index, the file's own definitions that the decision does not use."""
+    unused = {id(statement): statement for statement in walk.unused(document)}
+    return {at: unused[id(it)] for at, it in enumerate(document.statements) if id(it) in unused}
 
 
 def unused_definition(statement: Define | Call) -> Finding:

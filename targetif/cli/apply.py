@@ -4,9 +4,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from targetif.cli.reading import AS_FOUND, Reading
+from targetif.files import refuse_overwrite
 from targetif.policy import load
 from targetif.report.console import complain, say, say_json
-from targetif.runtime.text import refuse_overwrite
 
 
 def run(

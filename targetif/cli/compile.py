@@ -8,9 +8,10 @@ from cyclopts import Parameter
 
 from targetif.cli.reading import AS_FOUND, Reading
 from targetif.errors import UsageError
+from targetif.files import refuse_overwrite, write_text
+from targetif.grammar.uses import VOCABULARY_SUFFIX
 from targetif.policy import load
 from targetif.report.console import say
-from targetif.runtime.text import refuse_overwrite, write_text
 
 
 def run(
@@ -22,6 +23,7 @@ def run(
     data: Path | None = None,
     types: Annotated[list[str] | None, Parameter(name="--type")] = None,
     as_of: str | None = None,
+    allow_unseen: bool = False,
     out: Path | None = None,
     reading: Reading = AS_FOUND,
 ) -> None:
@@ -38,28 +40,34 @@ def run(
     dialect
         For SQL: duckdb (the default), sqlite, postgres, mysql, bigquery, snowflake or spark.
     data
-        A table to check the policy against. SQL takes its column names and types.
+        A table to check the policy against, as apply does. SQL takes its column names and types.
     types
         For SQL, COLUMN=TYPE: integer, decimal, double, float32, boolean, text, date or timestamp. Repeatable.
     as_of
         For SQL, the day from which "within the last ..." counts. Default: the day on which the query runs.
+    allow_unseen
+        Go on when the policy names a value that the table seems to spell another way.
     out
         Write to this file in place of standard output.
     """
-    if to != "sql" and (dialect or types or as_of):
+    if to != "sql" and (dialect or types or (as_of and not data)):
         raise UsageError("--dialect, --type and --as-of apply only with --to sql.")
     if out is not None:
         refuse_overwrite(out, policy, data)
+        if out.name.lower().endswith(VOCABULARY_SUFFIX):
+            raise UsageError(f"{out} is named as a vocabulary, which policies may use. Name another file.")
     loaded = load(policy)
     table = None if data is None else reading.read(data, loaded.columns)
-    if table is not None:
-        loaded.check(table)
+    if table is not None and to != "sql":
+        loaded.check(table, as_of=as_of, allow_unseen=allow_unseen)
     forms: dict[str, Callable[[], str]] = {
         "english": loaded.to_english,
         "tree": lambda: str(loaded.to_tree()),
         "dot": lambda: loaded.to_tree().to_dot(),
         "svg": lambda: loaded.to_tree().to_svg(),
-        "sql": lambda: loaded.to_sql(dialect or "duckdb", data=table, types=_declared(types), as_of=as_of),
+        "sql": lambda: loaded.to_sql(
+            dialect or "duckdb", data=table, types=_declared(types), as_of=as_of, allow_unseen=allow_unseen
+        ),
         "python": loaded.to_python,
         "json": loaded.to_json,
     }

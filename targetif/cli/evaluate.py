@@ -16,6 +16,7 @@ def run(
     study: Study = NO_OPTIONS,
     scores: Literal["auto", "dr", "ipw"] = "auto",
     seed: int = 0,
+    allow_unseen: bool = False,
     report: Path | None = None,
     json: bool = False,
 ) -> None:
@@ -34,6 +35,8 @@ def run(
         Doubly robust (dr, which auto means) or inverse propensity weighted (ipw).
     seed
         Decides the folds that the outcome models are fitted on, and a large file's sample.
+    allow_unseen
+        Go on when the policy names a value that the table seems to spell another way.
     report
         Also write one self-contained web page, such as report.html.
     json
@@ -48,7 +51,7 @@ def run(
     loaded = load(policy)
     with open_study(data, study) as (batches, options):
         experiment = experiment_for(loaded, batches, seed=seed, **options)
-        evaluation = evaluate(loaded, experiment, scores=scores, seed=seed)
+        evaluation = evaluate(loaded, experiment, scores=scores, seed=seed, allow_unseen=allow_unseen)
     if json:
         say_json(evaluation.to_dict())
     else:

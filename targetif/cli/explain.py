@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from targetif.analysis.explain import explain
-from targetif.analysis.rows import find_row, row_cells
+from targetif.analysis.rows import explain_row, find_row
 from targetif.cli.reading import AS_FOUND, Reading
 from targetif.errors import UsageError
 from targetif.grammar import walk
@@ -19,6 +18,7 @@ def run(
     row: int | None = None,
     where: list[str] | None = None,
     as_of: str | None = None,
+    allow_unseen: bool = False,
     json: bool = False,
     reading: Reading = AS_FOUND,
 ) -> None:
@@ -38,6 +38,8 @@ def run(
         COLUMN=VALUE, to find the customer by a cell. Repeat it until one row is left.
     as_of
         The day that "within the last" counts back from. Default: today.
+    allow_unseen
+        Go on when the policy names a value that the table seems to spell another way.
     json
         Print one JSON document.
     """
@@ -50,7 +52,7 @@ def run(
     table = reading.read(data, [*walk.columns(document), *(column for column, _ in cells)])
     if row is None:
         row = find_row(table, cells)
-    explanation = explain(document, row_cells(document, table, row), as_of=as_of)
+    explanation = explain_row(document, table, row, as_of=as_of, allow_unseen=allow_unseen)
     if json:
         say_json({"row": row, **explanation.to_dict()})
     else:

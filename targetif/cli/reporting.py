@@ -8,8 +8,8 @@ from typing import Any
 from targetif.cli import command_line
 from targetif.cli.study import Study
 from targetif.errors import FileError, UsageError
+from targetif.files import refuse_overwrite
 from targetif.report.console import complain
-from targetif.runtime.text import refuse_overwrite
 
 
 def check_report(report: Path | None, *inputs: Path, out: Path | None = None) -> None:

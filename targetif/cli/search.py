@@ -5,8 +5,8 @@ from pathlib import Path
 from targetif.cli.reporting import check_report, write_report
 from targetif.cli.steering import DEFAULTS, Steering
 from targetif.cli.study import NO_OPTIONS, Study, open_experiment
+from targetif.files import refuse_overwrite
 from targetif.report.console import complain, say_json
-from targetif.runtime.text import refuse_overwrite
 
 
 def run(

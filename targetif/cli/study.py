@@ -16,7 +16,7 @@ from targetif.cli import command_line
 from targetif.cli.reading import AS_FOUND, Reading
 from targetif.compiler.kinds import nearest
 from targetif.errors import UsageError
-from targetif.runtime.text import read_text
+from targetif.files import read_text
 from targetif.words import listed
 
 if TYPE_CHECKING:

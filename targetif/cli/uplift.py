@@ -10,8 +10,8 @@ from targetif.cli.reading import AS_FOUND
 from targetif.cli.reporting import check_report, write_report
 from targetif.cli.study import NO_OPTIONS, Study, open_experiment
 from targetif.errors import UsageError
+from targetif.files import refuse_overwrite
 from targetif.report.console import complain, say_json
-from targetif.runtime.text import refuse_overwrite
 
 
 def run(

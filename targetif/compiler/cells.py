@@ -1,19 +1,39 @@
-"""How one cell of one row is read.
+"""What a cell means: the one statement of blanks, yes/no words, plain numbers and days.
 
-`decide_one` calls these functions and `compile --to python` copies their source, so they use the standard
-library alone. A reader returns `None` for a blank. `codes` holds the values that `Treat` makes blank.
+Tables, SQL, Spark and the arms of an experiment take these constants. `decide_one` calls the functions, and
+`compile --to python` copies their source, so they use the standard library alone. A reader returns `None`
+for a blank. `codes` holds the values that `Treat` makes blank.
 """
 
+import re
 from collections.abc import Container, Mapping
-from datetime import date
+from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from typing import Any
+from zoneinfo import ZoneInfo
 
 SPACES = " \t\n\r\xa0"
-YES = ("1", "1.0", "1.00", "true", "t", "yes", "y")
-NO = ("0", "0.0", "0.00", "false", "f", "no", "n")
-# These are blank among numbers, dates and yes/no values. Among text they are text: NA is Namibia.
-BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "\\n", ".", "-", "–", "—")
+# These are all folded. The last of each are what Excel and people write in German, French and Spanish.
+YES = ("1", "1.0", "1.00", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui", "sí")
+NO = ("0", "0.0", "0.00", "false", "f", "no", "n", "falsch", "faux", "falso", "nein", "non")
+ANSWERS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
+# Marks that only a program writes, for a null or for a formula that failed.
+NULLS = frozenset(["null", "(null)", "<null>", "[null]", "\\n", "<na>", "(blank)", "#n/a", "#null!"])
+NULLS |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "0000-00-00", "0000-00-00 00:00:00"}
+# Marks that may also be text: NA is Namibia. A table can tell, or else stops. One row cannot, nor can SQL,
+# so there they are blank. A mark that the policy names as a value is text everywhere.
+DOUBTFUL = frozenset(["na", "n/a", "n.a.", "nan", "-nan", "nat", "none", ".", "-", "–", "—"])
+BLANKS = NULLS | DOUBTFUL | {""}
+
+NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,3})?|inf|infinity)"
+# Its groups are the hour, the minute, am or pm, and the zone with its sign, hours and minutes.
+TIME = (
+    r"(?:t|,? +)([0-9]{1,2}):([0-9]{2})(?::[0-9]{2}(?:[.,][0-9]+)?)? ?([ap]m)? ?"
+    r"(z|utc|gmt|([-+])([0-9]{2})(?::?([0-9]{2}))?)?"
+)
+DAY = rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}(?:{TIME})?"
+# The seconds in each unit that a `Call` may give to a column of durations.
+TIME_UNITS = {"second": 1, "sec": 1, "minute": 60, "min": 60, "hour": 3600, "day": 86_400, "week": 604_800}
 
 
 def fold(text: str) -> str:
@@ -29,25 +49,40 @@ def find_cell(row: Mapping[str, Any], name: str) -> Any:
     return row[found[0]]
 
 
-def read_number(row: Mapping[str, Any], name: str, codes: Container[object] = ()) -> float | None:
+def count_duration(name: str, cell: timedelta, unit: str | None) -> float:
+    """Without a unit, only whole days leave no doubt."""
+    if unit not in TIME_UNITS and (unit or cell % timedelta(1)):
+        raise ValueError(f'`{name}` holds durations. Give their unit, as in `Call {name} "{name}", in days.`')
+    return cell / timedelta(seconds=TIME_UNITS[unit or "day"])
+
+
+def read_number(
+    row: Mapping[str, Any], name: str, codes: Container[object] = (), unit: str | None = None
+) -> float | None:
     cell = row[name] if name in row else find_cell(row, name)
     if type(cell) is not int and type(cell) is not float:
         # Going through its printed form gives a float32 the decimal that it shows.
         text = fold(str(cell))
         if text in BLANKS or text in codes:
             return None
-        try:
+        if isinstance(cell, timedelta):
+            cell = count_duration(name, cell, unit)
+        elif re.fullmatch(NUMBER, text):
             cell = int(text) if text.lstrip("+-").isdigit() else float(text)
-        except ValueError:
-            raise ValueError(f"`{name}` should hold a number, but holds {cell!r}.") from None
+        else:
+            raise ValueError(f"`{name}` should hold a number, but holds {cell!r}.")
     return None if cell != cell or (codes and Decimal(str(cell)) in codes) else cell
 
 
-def read_text(row: Mapping[str, Any], name: str, codes: Container[object] = ()) -> str | None:
+def read_text(
+    row: Mapping[str, Any], name: str, codes: Container[object] = (), texts: Container[str] = ()
+) -> str | None:
+    """`texts` holds the marks that the policy takes for values."""
     cell = row[name] if name in row else find_cell(row, name)
-    if isinstance(cell, str):
-        return None if not cell.strip(SPACES) or (codes and fold(cell) in codes) else cell
-    if fold(str(cell)) in BLANKS:
+    text = fold(str(cell))
+    if isinstance(cell, str) or hasattr(cell, "closed_left"):  # A band from pandas' cut is a category.
+        return None if text in codes or (text in BLANKS and text not in texts) else str(cell)
+    if text in BLANKS:
         return None
     raise ValueError(f"`{name}` should hold text, but holds {cell!r}.")
 
@@ -67,27 +102,60 @@ def read_flag(row: Mapping[str, Any], name: str, codes: Container[object] = ()) 
         raise ValueError(f"`{name}` should hold yes or no, but holds {cell!r}.") from None
 
 
-def read_day(row: Mapping[str, Any], name: str, codes: Container[object] = ()) -> date | None:
+def find_moment(cell: object) -> datetime | None:
+    """The instant that a cell names, in its own zone. A date or a time without a zone names none."""
+    if isinstance(cell, datetime):
+        return cell if cell.tzinfo else None
+    found = re.fullmatch(DAY, fold(cell)) if isinstance(cell, str) else None
+    if found is None or not found[4]:
+        return None
+    hour, minute, half, _, sign, hours, minutes = found.groups("0")
+    zone = timezone(timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1))
+    since = int(hour) if half == "0" else int(hour) % 12 + 12 * (half == "pm")
+    midnight = datetime.fromisoformat(found[0][:10]).replace(tzinfo=zone)
+    return midnight + timedelta(hours=since, minutes=int(minute))
+
+
+def read_day(
+    row: Mapping[str, Any], name: str, codes: Container[object] = (), zone: str | None = None
+) -> date | None:
+    """An instant falls on its day in `zone`, or else in its own. A pandas period is its first day."""
     cell = row[name] if name in row else find_cell(row, name)
-    text = fold(str(cell))
+    text = fold(str(getattr(cell, "start_time", cell)))
     if text in BLANKS or text in codes:
         return None
     try:
-        day = date.fromisoformat(text[:10] if text[4:5] == "-" else "")
-    except ValueError:
+        day = date.fromisoformat(text[:10] if isinstance(cell, date) or re.fullmatch(DAY, text) else "")
+        if zone and (moment := find_moment(cell)):
+            day = moment.astimezone(ZoneInfo(zone)).date()
+    except (ValueError, OverflowError):
         raise ValueError(f"`{name}` should hold a date such as 2024-01-31, but holds {cell!r}.") from None
     return None if day in codes else day
 
 
-def read_any(row: Mapping[str, Any], name: str, codes: Container[object] = ()) -> object:
+def read_today(row: Mapping[str, Any], name: str, as_of: date | None, zone: str | None = None) -> date:
+    """The day that `within the last` counts from, in the zone in which the cell's day is taken."""
+    now = as_of or datetime.now().astimezone()
+    if not isinstance(now, datetime):
+        return now
+    if now.tzinfo and zone:
+        return now.astimezone(ZoneInfo(zone)).date()
+    moment = find_moment(row[name] if name in row else find_cell(row, name))
+    return (now.astimezone(moment.tzinfo) if now.tzinfo and moment else now).date()
+
+
+def read_any(
+    row: Mapping[str, Any], name: str, codes: Container[object] = (), zone: str | None = None
+) -> object:
     cell = row[name] if name in row else find_cell(row, name)
-    if isinstance(cell, str):
-        return read_text(row, name, codes)
-    if str(cell) in ("True", "False"):
+    if fold(str(cell)) in BLANKS:
+        return None
+    if str(cell) in ("True", "False") and not isinstance(cell, str):
         return cell
-    for read in (read_number, read_day):
+    for read, detail in ((read_number, None), (read_day, zone)):
         try:
-            return read(row, name, codes)
+            value = read(row, name, codes, detail)
         except ValueError:
             continue
+        return cell if isinstance(cell, str) and value is not None else value
     return cell

@@ -46,7 +46,12 @@ class Drawing:
         self._root = tree.root
         self._printer = Printer(tree.document)
         self._title = visible(self._printer.statement(tree.document.sentence))
-        self._notes = [visible(self._printer.statement(treat)) for treat in tree.document.all(nodes.Treat)]
+        readings = nodes.Treat | nodes.TreatAsText | nodes.CountDays
+        self._notes = [
+            visible(self._printer.statement(it))
+            for it in tree.document.statements
+            if isinstance(it, readings)
+        ]
         nothing, *actions = walk.decisions(tree.document)
         self._leaf_colours = {nothing: _NOTHING} | dict(zip(actions, cycle(_ACTIONS)))
 

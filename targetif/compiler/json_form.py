@@ -10,11 +10,12 @@ from typing import Any, get_args
 
 from targetif.errors import PolicyError
 from targetif.grammar import nodes
-from targetif.grammar.parser import parse_policy
+from targetif.grammar.parser import parse_policy, parse_with_doubts
 from targetif.grammar.printer import print_document
 from targetif.grammar.source import MAX_DEPTH
+from targetif.grammar.upgrade import upgrade
 
-FORMAT, VERSION = "targetif-policy", 1
+FORMAT, VERSION = "targetif-policy", 2
 # The JSON of a policy is longer than its English, to which the parser applies a limit of its own.
 MAX_JSON_BYTES = 16_000_000
 
@@ -54,6 +55,8 @@ _STATEMENTS: _Shapes = {
     "define": (nodes.Define, {"phrase": "text", "meaning": "condition", "otherwise": "text?"}),
     "call": (nodes.Call, {"column": "text", "words": "text", "unit": "text?"}),
     "treat": (nodes.Treat, {"value": "value", "columns": "text*"}),
+    "treat_as_text": (nodes.TreatAsText, {"value": "text", "columns": "text+"}),
+    "count_days": (nodes.CountDays, {"zone": "text"}),
     "example": (nodes.Example, {"cells": "cell+", "targeted": "flag", "action": "text?"}),
 }
 _FAMILIES = {"comparison": _COMPARISONS, "condition": _CONDITIONS, "statement": _STATEMENTS}
@@ -119,9 +122,9 @@ def from_json(text: str, source: str = "<policy>") -> nodes.Document:
         whole = json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_without_repeats)
         if not isinstance(whole, dict) or whole.get("format") != FORMAT:
             raise _MisfitError(f'it does not say "format": "{FORMAT}"')
-        if whole.get("version") != VERSION or type(whole["version"]) is not int:
+        if whole.get("version") not in (1, VERSION) or type(whole["version"]) is not int:
             raise _MisfitError(
-                f"it is version {whole.get('version')!r}, and this targetif reads version {VERSION}"
+                f"it is version {whole.get('version')!r}, and this targetif reads versions 1 to {VERSION}"
             )
         fields = {"format": "text", "version": "count", "english": "text?", "statements": "statement+"}
         top = _fields({"english": None} | whole, fields, "", 0)
@@ -131,14 +134,18 @@ def from_json(text: str, source: str = "<policy>") -> nodes.Document:
         raise PolicyError(f"{source} is nested deeper than the limit of {MAX_DEPTH} levels.") from None
     except (ValueError, _MisfitError) as error:
         raise PolicyError(f"{source} is not a policy in JSON: {error}.") from None
-    parsed = parse_policy(english, source=f"{source} (in English)")
+    name = f"<{source} in English>"
+    # Version 1 allowed wording that is now refused. Its statements say what ran, and still do.
+    parsed, doubts = parse_with_doubts(english, name)
+    if doubts and top["version"] > 1:
+        raise doubts[0]
     if parsed != document:
         raise PolicyError(
             f"{source} has statements that do not mean what its English says. Edit the .policy file and "
             'compile it again. If you edited the statements, remove "english", and give each phrase its '
             "defined meaning."
         )
-    return parsed
+    return parsed if parsed.sentences and not doubts else parse_policy(print_document(upgrade(parsed)), name)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What a column can hold, and how names and text are matched. Every back end takes these rules from here."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from enum import Enum
@@ -13,6 +14,8 @@ from targetif.words import listed
 __all__ = ["SPACES", "Kind", "find_column", "fold", "nearest", "spellings", "wanted_kind"]
 
 _NAMES_SHOWN = 12
+# pandas prints the band (0, 5] as (0.0, 5.0] once its column has a blank.
+_BAND = re.compile(r"([(\[])(-?\d+)(?:\.0)?, (-?\d+)(?:\.0)?([)\]])")
 
 
 class Kind(Enum):
@@ -52,6 +55,8 @@ def spellings(value: str, exact: bool = False) -> tuple[str, ...]:
     An accent may be one character or two. Listing both forms spares every back end from normalizing cells.
     """
     forms = [value] if exact else [fold(normalize(form, value)) for form in ("NFC", "NFD")] + [fold(value)]
+    if not exact and (band := _BAND.fullmatch(fold(value))):
+        forms += (band.expand(rf"\1\2{zero}, \3{zero}\4") for zero in ("", ".0"))
     return tuple(dict.fromkeys(form for form in forms if form.strip(SPACES)))
 
 

@@ -7,6 +7,7 @@ to say how it reads a column and compares a value.
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,11 +15,13 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, Generic, TypeAlias, TypeVar
 
+from targetif.compiler.cells import BLANKS, read_today
 from targetif.compiler.kinds import Kind, fold, spellings, wanted_kind
 from targetif.compiler.thresholds import plain_digits
 from targetif.errors import UsageError
 from targetif.grammar import nodes, walk
 from targetif.grammar.nodes import Relation
+from targetif.grammar.spelling import singular
 
 Code: TypeAlias = Decimal | str | date
 Leaf = TypeVar("Leaf", covariant=True)
@@ -29,11 +32,23 @@ _PLAIN_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 @dataclass(frozen=True, slots=True)
 class Read:
-    """A column, read as `kind` (`None`: whatever it holds), with `codes` counting as blank."""
+    """A column, read as `kind` (`None`: whatever it holds), with `codes` counting as blank.
+
+    `texts` are the marks, such as NA, that the policy takes for values there. `zone` is the one in which
+    days are counted, and `unit` the singular of the one that a `Call` gives.
+    """
 
     column: str
     kind: Kind | None
     codes: frozenset[Code] = frozenset()
+    texts: frozenset[str] = frozenset()
+    zone: str | None = None
+    unit: str | None = None
+
+    @property
+    def blank_texts(self) -> frozenset[str]:
+        """Every folded text that is a blank in one row, or in SQL."""
+        return BLANKS - self.texts | {code for code in self.codes if isinstance(code, str)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +70,10 @@ class Within:
 
     read: Read
     bounds: tuple[tuple[Relation, Limit], ...]
+
+    @property
+    def counts_back(self) -> bool:
+        return isinstance(self.bounds[0][1], DaysAgo)
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,16 +185,22 @@ def blank_codes(values: Iterable[Code | float]) -> frozenset[Code]:
     return frozenset(codes)
 
 
-def as_of_day(as_of: date | str | None) -> date:
-    """The day from which `is within the last ...` counts; today by default."""
-    if isinstance(as_of, datetime):
-        return as_of.date()
+def as_of_time(as_of: date | str | None) -> date:
+    """What `is within the last ...` counts from: a day, or a moment, whose day depends on the zone.
+
+    By default it is now, in this machine's zone.
+    """
     if isinstance(as_of, date):
-        return as_of
+        return as_of.date() if isinstance(as_of, datetime) and as_of.tzinfo is None else as_of
     try:
-        return date.today() if as_of is None else date.fromisoformat(str(as_of))
+        return datetime.now().astimezone() if as_of is None else date.fromisoformat(str(as_of))
     except ValueError:
         raise UsageError(f"The as-of day must be a date such as 2024-01-31, not {as_of!r}.") from None
+
+
+def as_of_day(as_of: date | str | None, zone: str | None = None) -> date:
+    """The same as a day, in `zone` or else in the moment's own."""
+    return read_today({"": None}, "", as_of_time(as_of), zone)
 
 
 def lower_policy(document: nodes.Document) -> DecisionList:
@@ -195,15 +220,26 @@ class Lowering:
     """What a policy says about its columns, for lowering any number of its conditions."""
 
     def __init__(self, condition: nodes.Condition, document: nodes.Document | None) -> None:
-        statements = (*document.sentences, *document.all(nodes.Never)) if document else ()
+        document = document or nodes.Document(())
         self._kinds: dict[str, Kind] = {}
+        self._texts: dict[str, set[str]] = defaultdict(set)
+        statements = (*document.sentences, *document.all(nodes.Never))
         for part in (condition, *(rule for one in statements for rule in walk.conditions(one))):
-            for clause in walk.clauses(part):
+            for clause in map(walk.when_filled, walk.clauses(part)):
                 if kind := wanted_kind(clause):
                     self._kinds.setdefault(fold(clause.column), kind)
-        treats = document.all(nodes.Treat) if document else ()
-        self._treats = [(treat.value, set(map(fold, treat.columns))) for treat in treats]
-        self._codes: dict[str, frozenset[Code]] = {}
+                if isinstance(clause, nodes.OneOf):
+                    self._texts[fold(clause.column)].update(BLANKS.intersection(map(fold, clause.values)))
+        for statement in document.all(nodes.TreatAsText):
+            for column in map(fold, statement.columns):
+                self._kinds.setdefault(column, Kind.TEXT)
+                self._texts[column].add(fold(statement.value))
+        self._treats = [(treat.value, set(map(fold, treat.columns))) for treat in document.all(nodes.Treat)]
+        self._units = {
+            fold(it.column): singular(it.unit.lower()) for it in document.all(nodes.Call) if it.unit
+        }
+        self._zone = document.zone
+        self._reads: dict[tuple[str, Kind | None], Read] = {}
 
     @classmethod
     def of(cls, document: nodes.Document) -> Lowering:
@@ -211,11 +247,17 @@ class Lowering:
 
     def read(self, clause: nodes.Clause) -> Read:
         key = fold(clause.column)
-        if key not in self._codes:
-            self._codes[key] = blank_codes(
-                value for value, columns in self._treats if not columns or key in columns
+        kind = wanted_kind(clause) or self._kinds.get(key)
+        if (clause.column, kind) not in self._reads:
+            self._reads[clause.column, kind] = Read(
+                clause.column,
+                kind,
+                blank_codes(value for value, columns in self._treats if not columns or key in columns),
+                frozenset(self._texts[key] - {""} if kind is Kind.TEXT else ()),
+                self._zone if kind in (Kind.DATE, None) else None,
+                self._units.get(key) if kind is Kind.NUMBER else None,
             )
-        return Read(clause.column, wanted_kind(clause) or self._kinds.get(key), self._codes[key])
+        return self._reads[clause.column, kind]
 
     def formula(self, condition: nodes.Condition) -> Formula[Test]:
         match condition:

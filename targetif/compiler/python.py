@@ -6,7 +6,7 @@ Users' names and values enter the source through `repr` alone.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -19,7 +19,6 @@ from targetif.compiler.lower import (
     Answer,
     AnyOf,
     Blank,
-    Code,
     DaysAgo,
     DecisionList,
     Differ,
@@ -45,15 +44,28 @@ READERS: dict[Kind | None, Callable[..., Any]] = {
     None: cells.read_any,
 }
 # Each may call those before it.
-_HELPERS = ("fold", "find_cell", *(reader.__name__ for reader in READERS.values()))
-_CONSTANTS = ("SPACES", "YES", "NO", "BLANKS")
+_HELPERS = ("fold", "find_cell", "count_duration", "find_moment", "read_today")
+_READER_NAMES = tuple(reader.__name__ for reader in READERS.values())
+_CONSTANTS = ("SPACES", "YES", "NO", "BLANKS", "NUMBER", "DAY", "TIME_UNITS")
 _IMPORTS = {
     "collections.abc": ("Container", "Mapping"),
-    "datetime": ("date",),
+    "datetime": ("date", "datetime", "timedelta", "timezone"),
     "decimal": ("Decimal",),
     "typing": ("Any",),
+    "zoneinfo": ("ZoneInfo",),
 }
 _EXACT_INTEGERS = 2**53
+
+
+def read_cell(read: Read, row: Mapping[str, Any]) -> Any:
+    """The cell as the compiled function sees it."""
+    return READERS[read.kind](row, read.column, *_arguments(read))
+
+
+def _arguments(read: Read) -> tuple[Any, ...]:
+    """Those of its reader, after the column's name."""
+    detail = read.texts or read.zone or read.unit
+    return (read.codes or (), detail) if detail else (read.codes,) if read.codes else ()
 
 
 def row_function(policy: DecisionList) -> Callable[[Any, date | None], nodes.Decision]:
@@ -70,23 +82,22 @@ def to_python(document: nodes.Document) -> str:
     from textwrap import indent
 
     lowered = lower_policy(document)
-    used = {READERS[read.kind].__name__ for read in lowered.reads}
-    sources = {name: re.sub(r"  # noqa.*", "", getsource(getattr(cells, name))) for name in _HELPERS}
-    for name in reversed(_HELPERS):
+    body = _body(lowered)
+    used = {"Mapping", "Any", "date", *re.findall(r"(\w+)\(", body)}
+    functions = (*_HELPERS, *_READER_NAMES)
+    sources = {name: re.sub(r"  # noqa.*", "", getsource(getattr(cells, name))) for name in functions}
+    for name in reversed(functions):
         if name in used:
             used.update(re.findall(r"\w+", sources[name]))
-    used |= {"Mapping", "Any", "date"}
-    body = _body(lowered)
-    if "Decimal(" in body:
-        used.add("Decimal")
 
-    imports = "".join(
+    imports = "import re\n" if "re" in used else ""
+    imports += "".join(
         f"from {module} import {needed}\n"
         for module, names in _IMPORTS.items()
         if (needed := ", ".join(name for name in names if name in used))
     )
-    constants = "".join(f"{name} = {getattr(cells, name)!r}\n" for name in _CONSTANTS if name in used)
-    helpers = "\n".join([constants, *(sources[name] for name in _HELPERS if name in used)])
+    constants = "".join(f"{name} = {_literal(getattr(cells, name))}\n" for name in _CONSTANTS if name in used)
+    helpers = "\n".join([constants, *(sources[name] for name in functions if name in used)])
     policy = "".join(f"# {visible(line)}".rstrip() + "\n" for line in print_document(document).splitlines())
     answer, question = (
         ("str | None", "Which action does this customer get, if any?")
@@ -107,11 +118,11 @@ def _body(policy: DecisionList) -> str:
     names = {read: _variable(read, number) for number, read in enumerate(policy.reads, 1)}
     lines = []
     for read, name in names.items():
-        codes = f", {{{', '.join(sorted(map(_literal, read.codes)))}}}" if read.codes else ""
-        lines.append(f"{name} = {READERS[read.kind].__name__}(row, {read.column!r}{codes})")
-    limits = (limit for test in policy.tests if isinstance(test, Within) for _, limit in test.bounds)
-    if any(isinstance(limit, DaysAgo) for limit in limits):
-        lines.append("today = (as_of or date.today()).toordinal()")
+        arguments = ", ".join(map(_literal, (read.column, *_arguments(read))))
+        lines.append(f"{name} = {READERS[read.kind].__name__}(row, {arguments})")
+    for read in dict.fromkeys(it.read for it in policy.tests if isinstance(it, Within) and it.counts_back):
+        zone = f", {read.zone!r}" if read.zone else ""
+        lines.append(f"{names[read]}_today = read_today(row, {read.column!r}, as_of{zone}).toordinal()")
     if policy.formula is not None:
         lines.append(f"return {_expression(policy.formula, names)}")
     else:
@@ -126,7 +137,9 @@ def _variable(read: Read, number: int) -> str:
     return f"{stem if stem[:1].isalpha() else 'cell'}_{number}"
 
 
-def _literal(value: Code) -> str:
+def _literal(value: object) -> str:
+    if isinstance(value, frozenset):
+        return f"{{{', '.join(sorted(map(_literal, value)))}}}"
     return f"date({value.year}, {value.month}, {value.day})" if isinstance(value, date) else repr(value)
 
 
@@ -159,7 +172,7 @@ def _expression(formula: Formula[Test], names: dict[Read, str]) -> str:
 def _comparison(name: str, relation: Relation, limit: Limit) -> str:
     sign = "==" if relation == "=" else relation
     if isinstance(limit, DaysAgo):
-        return f"{name}.toordinal() {sign} today" + (f" - {limit.days}" if limit.days else "")
+        return f"{name}.toordinal() {sign} {name}_today" + (f" - {limit.days}" if limit.days else "")
     if not isinstance(limit, Decimal):
         return f"{name} {sign} {_literal(limit)}"
     near, meant = nearest_float(limit, 64)

@@ -5,33 +5,44 @@ from typing import Any
 
 import numpy as np
 
+from targetif.compiler.cells import ANSWERS, BLANKS, fold
 from targetif.compiler.kinds import Kind
 from targetif.errors import ExperimentError
 from targetif.experiment.cells import number
 from targetif.experiment.levels import Levels
+from targetif.experiment.roles import Roles
 from targetif.experiment.sizes import FEWEST_ROWS
 from targetif.experiment.tallies import Span
 from targetif.numeric import Integers
-from targetif.runtime.table import Column
+from targetif.runtime.table import Column, Table
 from targetif.words import counted, listed
 
 BLANK, LEFT_OUT = -1, -2
 
 _MOST_ARMS = 50
-_FLAG_WORDS = dict.fromkeys(("true", "yes", "y"), 1.0) | dict.fromkeys(("false", "no", "n"), 0.0)
 
 
 class Arms:
     """`names` has the control first. `offers` is how many treatments a policy chooses among.
 
     `rare` has the rows of each very rare value. That is probably a typing error, so `strays` points to it.
+    `spellings` are the words of a column of yes/no values, whose arms take their names from them.
     """
 
     def __init__(
-        self, levels: Levels, rare: Mapping[Any, Span], control: object, treated: Sequence[object]
+        self,
+        levels: Levels,
+        rare: Mapping[Any, Span],
+        control: object,
+        treated: Sequence[object],
+        spellings: Levels | None = None,
     ) -> None:
         refuse_too_many(levels)
         names, column = [levels.name(code) for code in range(len(levels))], levels.column
+        if spellings is not None:
+            words = spellings.written[np.argsort(spellings.sums[0, :-1], kind="stable")]
+            commonest = {ANSWERS.get(fold(word)): word for word in words}
+            names = [commonest[bool(key)] for key in levels.keys]
         sizes = [
             f'"{name}" ({counted(int(rows), "row")})'
             for name, rows in zip(names, levels.sums[0], strict=False)
@@ -74,6 +85,12 @@ class Arms:
         return self._arms[self._levels.codes(column)]
 
 
+def arms_column(table: Table, roles: Roles) -> Column:
+    """The treatment. An arm that the user has named is one, even if its name is a mark such as None."""
+    named = {fold(str(arm)) for arm in (roles.control, *roles.treated) if arm is not None}
+    return table.column(roles.treatment, named & BLANKS)
+
+
 def rare_values(levels: Levels, column: Column, first_row: int) -> dict[Any, Span]:
     """The rows, counted from 1, between which each value lies that is rare in this part."""
     rare = np.flatnonzero(levels.sums[0, :-1] < FEWEST_ROWS)
@@ -94,8 +111,10 @@ def refuse_too_many(levels: Levels, so_far: bool = False) -> None:
 
 def find_arm(name: str, arms: Sequence[str]) -> int | None:
     """The arm that the user means by `name`."""
-    keys = [_key(arm) for arm in arms]
-    return keys.index(_key(name)) if _key(name) in keys else None
+    for kind in (Kind.TEXT, None):
+        if (key := _key(name, kind)) in (keys := [_key(arm, kind) for arm in arms]):
+            return keys.index(key)
+    return None
 
 
 def _key(text: str, kind: Kind | None = None) -> str | float:
@@ -103,5 +122,5 @@ def _key(text: str, kind: Kind | None = None) -> str | float:
     key = " ".join(text.replace("\u2019", "'").split()).casefold()
     if kind is Kind.TEXT:
         return key
-    value = _FLAG_WORDS.get(key, number(key))
-    return key if value is None else value
+    value = ANSWERS.get(key, number(key))
+    return key if value is None else float(value)

@@ -7,8 +7,8 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from targetif.errors import FileError
+from targetif.files import PathLike, reading, replacing
 from targetif.progress import stage
-from targetif.runtime.text import PathLike, reading, replacing
 
 _PATIENCE_SECONDS = 30
 

@@ -9,9 +9,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from targetif.compiler.kinds import Kind
+from targetif.compiler.lower import Read
 from targetif.errors import ExperimentError
 from targetif.experiment.adjustment import Adjustment
-from targetif.experiment.arms import Arms, rare_values, refuse_too_many
+from targetif.experiment.arms import Arms, arms_column, rare_values, refuse_too_many
 from targetif.experiment.chances import Chances
 from targetif.experiment.levels import Levels, LevelTally
 from targetif.experiment.parts import Part
@@ -48,8 +50,10 @@ class Design:
         names = [roles.treatment, *filter(None, [roles.strata])]
         if not (found := add_up(self._levels, roles.in_order(names), "Finding the arms")):
             raise ExperimentError("The table has 0 rows.")
-        levels, rare = found
-        self.arms = Arms(levels[0].levels(), rare, roles.control, roles.treated)
+        levels, rare, words = found
+        self.arms = Arms(
+            levels[0].levels(), rare, roles.control, roles.treated, words.levels() if words else None
+        )
         self.strata = None if roles.strata is None else levels[1].levels()
 
         census = add_up(self._census, roles.columns, "Counting the rows")
@@ -95,16 +99,17 @@ class Design:
             return self.adjustment(records.table, chances), None
         return chances, self._drawn and self._drawn.spread(records.strata, len(records))
 
-    def _levels(self, part: Part) -> tuple[list[LevelTally], dict[Any, Span]] | None:
+    def _levels(self, part: Part) -> tuple[list[LevelTally], dict[Any, Span], LevelTally | None] | None:
         if part.table.xp is not np:
             raise ExperimentError("An experiment's columns must be in main memory, such as NumPy arrays.")
         if not len(table := part.table.without(self.roles.missing)):
             return None
-        names = filter(None, (self.roles.treatment, self.roles.strata))
-        tallies = [LevelTally.of(table.column(name)) for name in names]
+        column, strata = arms_column(table, self.roles), filter(None, [self.roles.strata])
+        tallies = list(map(LevelTally.of, [column, *map(table.column, strata)]))
         refuse_too_many(arms := tallies[0].levels(), so_far=part.keys is not None)
-        column = table.column(self.roles.treatment)
-        return tallies, {} if part.first_row is None else rare_values(arms, column, part.first_row)
+        is_worded = column.kind is Kind.FLAG and column.origin == "text"
+        words = LevelTally.of(table.read(Read(self.roles.treatment, Kind.TEXT))) if is_worded else None
+        return tallies, {} if part.first_row is None else rare_values(arms, column, part.first_row), words
 
     def _census(self, part: Part) -> _Census:
         records, arms = self.records(part), len(self.arms.names)

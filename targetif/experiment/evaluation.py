@@ -24,6 +24,7 @@ from targetif.grammar.nodes import Clause, Document, MissingOr, Send, WithinLast
 from targetif.grammar.spelling import print_value
 from targetif.grammar.walk import actions, columns, decision_clauses
 from targetif.runtime.mask import policy_actions
+from targetif.runtime.safeguards import Safeguards
 from targetif.words import listed
 
 if TYPE_CHECKING:
@@ -63,14 +64,21 @@ class Evaluation(PolicyValue):
 
 
 def evaluate(
-    policy: Policy, experiment: Any, *, scores: Method = "auto", seed: int = 0, **options: Any
+    policy: Policy,
+    experiment: Any,
+    *,
+    scores: Method = "auto",
+    seed: int = 0,
+    allow_unseen: bool = False,
+    **options: Any,
 ) -> Evaluation:
     """Estimate what `policy` earns per customer, on all of the experiment's rows.
 
     `experiment` is an `Experiment`, or a table or path with the keywords of one. A large file is then read in
     batches.
 
-    Raises `LeakError` if the policy reads a column that looks as if it was measured after treatment.
+    Raises `LeakError` if the policy reads a column that looks as if it was measured after treatment, and
+    whatever would stop `apply` on these rows.
     """
     if isinstance(experiment, Whole) == bool(options):
         raise UsageError(
@@ -78,15 +86,16 @@ def evaluate(
         )
     if options:
         experiment = experiment_for(policy, experiment, seed=seed, **options)
-    return _evaluate(policy, experiment, scores, seed)
+    return _evaluate(policy, experiment, scores, seed, allow_unseen)
 
 
-def _evaluate(policy: Policy, experiment: Whole, scores: Method, seed: int) -> Evaluation:
+def _evaluate(policy: Policy, experiment: Whole, scores: Method, seed: int, allow_unseen: bool) -> Evaluation:
     sample, document = experiment.sample, policy.document
     read = columns_read(document, sample)
     _require_declared_codes(document, sample)
     _action_numbers(document, sample)
     require_scorable(experiment, scores)
+    unseen = safeguards_on(document, experiment).judge(allow_unseen=allow_unseen)
 
     # An estimated propensity has read every feature, so there a leak cannot just be set aside.
     essential = read.union(sample.features) if sample.propensity_source == "estimated" else read
@@ -108,7 +117,7 @@ def _evaluate(policy: Policy, experiment: Whole, scores: Method, seed: int) -> E
 
     value, rates = experiment.add_up(tally, [*read, *modelled, *sample.protected], "Valuing the policy")
 
-    method, notes = "ipw" if scores == "ipw" else "dr", list(sample.notes)
+    method, notes = "ipw" if scores == "ipw" else "dr", [*sample.notes, *unseen]
     if leaking:
         notes.append(
             f"Not adjusted for {listed(leaking)}, which may have been measured after treatment. "
@@ -149,6 +158,16 @@ def columns_read(document: Document, experiment: Experiment) -> set[str]:
             f"The policy reads {listed(sorted(roles))}, which is not known until the treatment is decided."
         )
     return read
+
+
+def safeguards_on(document: Document, experiment: Whole) -> Safeguards:
+    """The signs that a policy does not fit the experiment's rows."""
+    read, as_of = columns_read(document, experiment.sample), experiment.sample.as_of
+    if not read:
+        return Safeguards(document, as_of)
+    return experiment.add_up(
+        lambda part: Safeguards(document, as_of).add(part.table), list(read), "Checking the policy"
+    )
 
 
 def _require_declared_codes(document: Document, experiment: Experiment) -> None:

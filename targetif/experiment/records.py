@@ -10,7 +10,7 @@ import numpy as np
 from targetif.compiler.kinds import Kind
 from targetif.compiler.lower import Read
 from targetif.errors import ExperimentError
-from targetif.experiment.arms import BLANK, LEFT_OUT, Arms
+from targetif.experiment.arms import BLANK, LEFT_OUT, Arms, arms_column
 from targetif.experiment.arrays import Keys, for_rows
 from targetif.experiment.cells import floats
 from targetif.experiment.levels import Levels
@@ -55,7 +55,7 @@ class Records:
         start = part.first_row or 0
         positions = np.arange(start, start + len(self.table))
         self.origin = Origin(positions, part.first_row is not None, part.keys is None)
-        self.arm = arms.read(self.table.column(roles.treatment))
+        self.arm = arms.read(arms_column(self.table, roles))
         self.outcome = self.numbers(roles.outcome, "--outcome")
         self.keys = part.keys
         self.kept = self._keep(roles)

@@ -1,12 +1,16 @@
 """One method for each rule of policy.lark, called by Lark as the rule is recognized."""
 
+from datetime import date
+from decimal import Decimal
 from typing import Any
 
 from targetif.grammar import actions, nodes, predicates
 from targetif.grammar.connectives import Item, checked, combine, negated, resolve
 from targetif.grammar.lexer import Token
 from targetif.grammar.predicates import Predicate, Test
+from targetif.grammar.scope import doubt_running_nots, doubt_shared_tests
 from targetif.grammar.walk import clause_count
+from targetif.grammar.zones import zone_named
 
 Parts = list[Any]
 # A statement, and its condition's size if it has one.
@@ -52,6 +56,31 @@ def _cut(run: Parts) -> Token | None:
     if any(joiner.value == "COMMA" for joiner in joiners):
         return None
     return next((joiner for joiner in joiners if joiner.text.startswith(",")), None)
+
+
+def _with_test(name: Token, verb: str, run: Parts, *, negative: bool) -> Item:
+    item = _clause(name, _flatten(run), negative=negative)
+    return item._replace(cut=_cut(run), verb=verb.lower().partition(" ")[0])
+
+
+def _has_two_bounds(run: Parts) -> bool:
+    return len(run) == 3 and run[1].value == "AND" and _flatten(run).tests[0].how[0] in "<>"
+
+
+def _doubt_reach_of_not(name: Token, run: Parts) -> None:
+    """After `is not`, a second bound or a value after a comma may lie outside the `not`."""
+    if (cut := _cut(run)) and not _has_two_bounds(run):
+        advice = "To rule that value out too, remove the comma. Otherwise name the column again after it."
+        name.source.doubt(cut, f"`not` could end at `{cut.text}`, or go on.", advice)
+    if _has_two_bounds(run):
+        source, (first, second) = name.source, _flatten(run).tests
+        one, two = (source.words(test.start, test.end) for test in (first, second))
+        advice = (
+            f"Write the one that you mean:\n  {name.text} is not both {one} and {two}\n"
+            f"  ({name.text} is not {one} and {name.text} is {two})"
+        )
+        whole = source.span(name.start, second.end)
+        source.doubt(whole, "`not` could cover the first bound, or both.", advice)
 
 
 def _cell(item: Item, example: Token) -> tuple[str, nodes.Value | None]:
@@ -110,6 +139,18 @@ class Builder:
         _, code, *columns, _ = parts
         return nodes.Treat(code.value, tuple(*columns), span=_span(parts)), None
 
+    def treat_as_text(self, parts: Parts) -> Built:
+        _, mark, columns, _ = parts
+        if mark.type != "TEXT":
+            raise mark.source.error(mark, "Text goes in quotes.", f'Write `"{mark.text}"`.')
+        return nodes.TreatAsText(mark.value, tuple(columns), span=_span(parts)), None
+
+    def count_days(self, parts: Parts) -> Built:
+        return nodes.CountDays(zone_named(parts[1]), span=_span(parts)), None
+
+    def use(self, parts: Parts) -> Built:
+        return nodes.Use(parts[1].value, span=_span(parts)), None
+
     def columns(self, parts: Parts) -> list[str]:
         return [parts[1].value]
 
@@ -123,6 +164,8 @@ class Builder:
         keyword, run, verdict, _ = parts
         for joiner in run[1::2]:
             _refuse_choice(joiner)
+        if any((item.verb or "").startswith("are") for item in run[::2]):
+            doubt_shared_tests(run[::2], [joiner.text for joiner in run[1::2]], keyword.source)
         cells: dict[str, nodes.Value | None] = {}
         for item in run[::2]:
             column, value = _cell(item, keyword)
@@ -144,15 +187,23 @@ class Builder:
     # Conditions.
 
     def condition(self, parts: Parts) -> Item:
-        return resolve(parts[0][::2], parts[0][1::2])
+        items, joiners = parts[0][::2], parts[0][1::2]
+        whole = resolve(items, joiners)
+        if joiners:
+            doubt_shared_tests(items, [joiner.text for joiner in joiners], joiners[0].source)
+            doubt_running_nots(items, joiners)
+        return whole
 
     def either(self, parts: Parts) -> Item:
-        either, left, _, right, not_both = parts
+        either, left, joiner, right, not_both = parts
+        doubt_shared_tests([left, right], ["or"], either.source)
+        doubt_running_nots([left, right], [joiner])
         ends = [left._replace(start=either.start), right._replace(end=not_both.end)]
         return combine("XOR", ends, either.source)
 
     def neither(self, parts: Parts) -> Item:
         word, *items = parts
+        doubt_shared_tests(items, ["nor"] * (len(items) - 1), word.source)
         return negated(combine("OR", items, word.source), word.start, word.source)._replace(is_neither=True)
 
     def phrase(self, parts: Parts) -> Any:
@@ -163,7 +214,8 @@ class Builder:
 
     def negation(self, parts: Parts) -> Item:
         word, item = parts
-        return negated(item, word.start, word.source)
+        is_enclosed = word.source.text[item.start] in "([" or isinstance(item.node, nodes.Hole)
+        return negated(item, word.start, word.source)._replace(after_not=None if is_enclosed else item.start)
 
     def enclosed(self, parts: Parts) -> Item:
         opening, item, closing = parts
@@ -173,15 +225,29 @@ class Builder:
 
     def flag(self, parts: Parts) -> Item:
         (name,) = parts
-        return Item(nodes.Flag(name.value, span=_span(parts)), name.start, name.end)
+        return Item(nodes.Flag(name.value, span=_span(parts)), name.start, name.end, is_name=True)
 
     def clause(self, parts: Parts) -> Item:
         name, verb, run = parts
-        return _clause(name, _flatten(run), negative=not verb.value)._replace(cut=_cut(run))
+        item = _with_test(name, verb.text, run, negative=not verb.value)
+        if not verb.value:
+            _doubt_reach_of_not(name, run)
+        return item
+
+    def both_clause(self, parts: Parts) -> Item:
+        name, verb, both, run = parts
+        item = _with_test(name, verb.text, run, negative=not verb.value)
+        if not _has_two_bounds(run):
+            advice = "Leave it out. A cell holds one value, so it cannot equal two."
+            name.source.doubt(both, "`both` goes only before two bounds.", advice)
+        return item
 
     def terse_clause(self, parts: Parts) -> Item:
         name, negation, run = parts
-        return _clause(name, _flatten(run), negative=negation is not None)._replace(cut=_cut(run))
+        item = _with_test(name, "", run, negative=negation is not None)
+        if negation is not None:
+            _doubt_reach_of_not(name, run)
+        return item
 
     def neither_clause(self, parts: Parts) -> Item:
         name, verb, word, first, run = parts
@@ -189,7 +255,7 @@ class Builder:
             raise name.source.error(word, "This is a double negative.", "Write `is neither ... nor ...`.")
         head, rest = _flatten([first]), _flatten(run)
         predicate = Predicate(head.tests + rest.tests, [*head.joiners, "OR", *rest.joiners])
-        return _clause(name, predicate, negative=True, is_neither=True)
+        return _clause(name, predicate, negative=True, is_neither=True)._replace(verb=verb.text.lower())
 
     # Tests.
 
@@ -214,7 +280,11 @@ class Builder:
         for test in tests:
             if test.how != "=":
                 raise word.source.error(test, "A list holds plain values.", 'Write `is one of "a", "b"`.')
-        return Predicate([test._replace(how="one of", end=closing.end) for test in tests], joiners)
+        if opening.text == "[" and len(tests) == 2 and isinstance(tests[0].value, Decimal | date):
+            low, high = (test.token.text for test in tests)
+            advice = f"For a range write `between {low} and {high}`, and for a list `one of {low}, {high}`."
+            word.source.doubt(closing, "This could be a range or a list.", advice)
+        return Predicate([test._replace(how="listed", end=closing.end) for test in tests], joiners)
 
     def relation(self, parts: Parts) -> Test:
         word, value = parts
@@ -231,7 +301,11 @@ class Builder:
                 also, "A range needs `and`.", f"Write `between {low.text} and {high.text}`."
             )
         upper = predicates.relation("<=", word, high)._replace(end=parts[-1].end)
-        return Predicate([predicates.relation(">=", word, low), upper], ["AND"])
+        lower = predicates.relation(">=", word, low)
+        if type(lower.value) is type(upper.value) and lower.value > upper.value:
+            problem = "The ends are the wrong way round, so no cell would lie between them."
+            word.source.doubt(upper, problem, f"Write `between {high.text} and {low.text}`.")
+        return Predicate([lower, upper], ["AND"])
 
     def within(self, parts: Parts) -> Test:
         return predicates.within(*parts)

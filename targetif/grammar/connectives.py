@@ -22,6 +22,12 @@ class Item(NamedTuple):
     is_neither: bool = False
     cut: Token | None = None
     """The `, or` in `x is missing, or above 5`, where a comma stands inside what is read as one clause."""
+    is_name: bool = False
+    """Whether it is a column's name alone."""
+    verb: str | None = None
+    """For a clause with a test: its first word after the name, such as `is` or `>`."""
+    after_not: int | None = None
+    """Where the operand starts, after a `not` that no parenthesis follows."""
 
 
 def too_many_clauses(source: Source, at: Stretch) -> ParseError:
@@ -107,9 +113,9 @@ def _group(items: list[Item], joiners: list[Token], source: Source) -> Item:
 
 def _two_readings(items: list[Item], first: Token, second: Token, at: int, source: Source) -> ParseError:
     left, middle, right = (
-        _quote(source, items[0].start, items[at - 1].end),
-        _quote(source, items[at].start, items[at].end),
-        _quote(source, items[at + 1].start, items[-1].end),
+        quote(source, items[0].start, items[at - 1].end),
+        quote(source, items[at].start, items[at].end),
+        quote(source, items[at + 1].start, items[-1].end),
     )
     one, two = first.text, second.text
     if "XOR" in (first.type, second.type):
@@ -133,7 +139,7 @@ def _list(items: list[Item], joiners: list[Token], source: Source) -> Item:
     comma = next(joiner for joiner in joiners if joiner.type == "COMMA")
     if all(joiner.type == "COMMA" for joiner in joiners):
         advice = (
-            f"Write `, and {_quote(source, items[-1].start, items[-1].end)}` or `, or ...` to end the list."
+            f"Write `, and {quote(source, items[-1].start, items[-1].end)}` or `, or ...` to end the list."
         )
         raise source.error(last, "This comma could mean `and` or `or`.", advice, "ambiguous")
     advice = (
@@ -142,6 +148,6 @@ def _list(items: list[Item], joiners: list[Token], source: Source) -> Item:
     raise source.error(comma, "A list beside another connective can be read two ways.", advice, "ambiguous")
 
 
-def _quote(source: Source, start: int, end: int) -> str:
+def quote(source: Source, start: int, end: int) -> str:
     words = source.words(start, end)
     return words if len(words) <= _QUOTE_WIDTH else f"{words[:_QUOTE_WIDTH]} ..."

@@ -3,6 +3,7 @@
 They are gathered before anything is parsed, because a sentence may use words that are defined below it.
 """
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from targetif.grammar.scanner import QUOTES, Piece, keys, scan, unquote
@@ -35,16 +36,16 @@ class Glossary:
         self.units: dict[str, list[tuple[str, ...]]] = {}
         definition = None
         for at, piece in enumerate(pieces):
-            if _starts(pieces, at, "send"):
+            if starts_statement(pieces, at, "send"):
                 definition = None
             if piece.kind != "text":
                 continue
-            if _starts(pieces, at - 1, "define"):
+            if starts_statement(pieces, at - 1, "define"):
                 definition = at - 1
                 self._add("phrase", piece, definition)
             elif pieces[at - 1].key == "otherwise" and definition is not None:
                 self._add("opposite", piece, definition)
-            elif _starts(pieces, at - 2, "call"):
+            elif starts_statement(pieces, at - 2, "call"):
                 column = name_of(pieces[at - 1])
                 self._add("column", piece, at - 2, column)
                 if [later.key for later in pieces[at + 1 : at + 3]] == [",", "in"]:
@@ -86,8 +87,8 @@ def read_unit(pieces: list[Piece], at: int, source: Source) -> tuple[int, str]:
     return after, " ".join(words)
 
 
-def _starts(pieces: list[Piece], at: int, keyword: str) -> bool:
-    return at >= 0 and pieces[at].key == keyword and (at == 0 or pieces[at - 1].key == ".")
+def starts_statement(pieces: Sequence[Piece], at: int, keyword: str) -> bool:
+    return at >= 0 and pieces[at].key == keyword and (at == 0 or pieces[at - 1].key in (".", ""))
 
 
 def _checked(quotation: Piece, source: Source) -> tuple[str, ...]:

@@ -49,9 +49,16 @@ def format_text(text: str, source: str = "<policy>") -> str:
 
 
 def replace_statements(
-    text: str, document: Document, changes: Mapping[int, Statement | None], source: str = "<policy>"
+    text: str,
+    document: Document,
+    changes: Mapping[int, Statement | None],
+    source: str = "<policy>",
+    comments: Mapping[int, str] | None = None,
 ) -> str:
-    """`text` with the statements at some indexes printed anew, or removed. Their inner comments stay."""
+    """`text` with the statements at some indexes printed anew, or removed. Their inner comments stay.
+
+    `comments` holds one more to put above some of them.
+    """
     statements = (changes.get(at, old) for at, old in enumerate(document.statements))
     changed = Document(tuple(filter(None, statements)))
     printer = Printer(changed)
@@ -59,6 +66,8 @@ def replace_statements(
         span = place(document.statements[at])
         before, after = text[: span.start], text[span.end :]
         lines = [comment.text + "\n" for comment in _comments(text[span.start : span.end])]
+        if comments and at in comments:
+            lines.append(comments[at] + "\n")
         if statement:
             lines.append(printer.lines(statement))
         else:

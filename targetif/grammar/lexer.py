@@ -6,6 +6,7 @@ from typing import Any
 
 from targetif.grammar.audience import read_audience
 from targetif.grammar.glossary import Entry, Glossary, name_of, read_unit
+from targetif.grammar.neutral import is_unit
 from targetif.grammar.scanner import Piece, read_numeral, unquote
 from targetif.grammar.source import Source
 from targetif.grammar.spelling import CURRENCIES
@@ -67,7 +68,12 @@ class Lexer:
             return Token(self, terminal, value, at, after)
         if "UNIT" in choices:
             after, unit = read_unit(self.pieces, at, self.source)
-            return Token(self, "UNIT", unit, at, after)
+            token = Token(self, "UNIT", unit, at, after)
+            if piece.kind != "text" and not is_unit(unit):
+                problem = f"`{unit}` could be read as part of a condition, but a unit decides nothing."
+                advice = "Write the unit alone, as in `in days`. One that is not a plural goes in quotes."
+                self.source.doubt(token, problem, advice)
+            return token
         if "NAME" in choices and (named := self._subject(at, phrases="PHRASE" in choices)):
             return named
         if piece.kind == "text":
@@ -78,10 +84,13 @@ class Lexer:
 
     def _text(self, at: int) -> Token:
         piece = self.pieces[at]
+        problem = "This comma could be part of the text, or of the sentence."
         if not piece.text[0].isascii() and piece.text[-2] == ",":
-            problem = "This comma could be part of the text, or of the sentence."
             advice = "Move it after the closing quote. To keep it in the text, use straight quotes."
             raise self.source.error(piece, problem, advice, "ambiguous")
+        if piece.text[-2] == "," and self.keys[at + 1] in ("and", "or", "but"):
+            advice = "Move it after the closing quote. To keep it in the text, put the clause in parentheses."
+            self.source.doubt(piece, problem, advice)
         return Token(self, "TEXT", unquote(piece), at, at + 1)
 
     def _keyword(self, at: int, choices: Container[str]) -> Token:
@@ -91,9 +100,18 @@ class Lexer:
             if terminal == "OR_BEYOND" and (self.keys[after] not in CLAUSE_ENDS or self._own_words(at + 1)):
                 continue  # `2 or older is true`, `2 or above 5`
             if terminal in _CONNECTIVES and "ALSO" in choices and (test := self._test_after(after)):
-                return Token(self, "ALSO", terminal, at, test)
+                return self._also(terminal, at, test)
             return Token(self, terminal, value, at, after)
         return Token(self, "UNKNOWN", None, at, at + 1)
+
+    def _also(self, connective: str, at: int, test: int) -> Token:
+        token = Token(self, "ALSO", connective, at, test)
+        if self.keys[at] == "||":
+            self.source.doubt(token, "In SQL `||` joins two texts into one.", "For either value, write `or`.")
+        elif "but" in self.keys[at:test] and self._is_value(test):
+            advice = "To list the value, write `or`. To set it against the others, name the column again."
+            self.source.doubt(token, "`but` could add this value to the list, or except it.", advice)
+        return token
 
     def _test_after(self, at: int) -> int | None:
         """Where the test starts, if what follows a connective is more about the same column."""

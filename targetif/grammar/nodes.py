@@ -236,6 +236,29 @@ class Treat(Node):
 
 
 @dataclass(frozen=True, slots=True)
+class TreatAsText(Node):
+    """`Treat "NA" as text in country.`: a mark that often stands for a blank is a value in these columns."""
+
+    value: str
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class CountDays(Node):
+    """`Count days in "America/Chicago".`: the time zone of today, and of every timestamp's day."""
+
+    zone: str
+
+
+@dataclass(frozen=True, slots=True)
+class Use(Node):
+    """`Use "company.vocabulary".`, holding what it adds. Their spans are those of this statement."""
+
+    path: str
+    statements: tuple[Statement, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Example(Node):
     """A customer's cells (`None` is a blank) and the decision that the author expects.
 
@@ -247,7 +270,9 @@ class Example(Node):
     action: str | None = None
 
 
-Statement: TypeAlias = Target | Send | Never | Define | Call | Treat | Example
+# What a vocabulary may hold, and so what a found policy carries beside its sentence.
+Standing: TypeAlias = Never | Define | Call | Treat | TreatAsText | CountDays
+Statement: TypeAlias = Target | Send | Standing | Use | Example
 
 _S = TypeVar("_S", bound=Statement)
 
@@ -259,7 +284,20 @@ class Document:
     statements: tuple[Statement, ...]
 
     def all(self, kind: type[_S]) -> tuple[_S, ...]:
-        return tuple(statement for statement in self.statements if isinstance(statement, kind))
+        return tuple(statement for statement in self.in_force if isinstance(statement, kind))
+
+    @property
+    def in_force(self) -> tuple[Statement, ...]:
+        """The statements, with those that each `Use` adds in its place."""
+        return tuple(
+            statement
+            for written in self.statements
+            for statement in (written.statements if isinstance(written, Use) else (written,))
+        )
+
+    @property
+    def zone(self) -> str | None:
+        return next((statement.zone for statement in self.all(CountDays)), None)
 
     @property
     def sentences(self) -> tuple[Sentence, ...]:

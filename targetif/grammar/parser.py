@@ -1,49 +1,53 @@
 """Text to syntax tree."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from lark import Lark, UnexpectedToken
 
 from targetif.errors import PolicyError
 from targetif.grammar.bare_words import is_bare_word, refuse_bare_words
+from targetif.grammar.blanks import doubt_blanks
 from targetif.grammar.builder import Builder, Built
+from targetif.grammar.conflicts import narrower_nevers, refuse_repeats
 from targetif.grammar.connectives import Item, checked, too_deep, too_many_clauses
 from targetif.grammar.glossary import Entry, Glossary
 from targetif.grammar.hints import explain_failure
 from targetif.grammar.lexer import Lexer, Token
 from targetif.grammar.nodes import (
-    Call,
     Condition,
     Define,
     Document,
     Example,
     Missing,
+    Never,
     Not,
     Phrase,
-    Send,
     Sentence,
     Statement,
-    Treat,
+    Use,
 )
 from targetif.grammar.printer import Printer, print_condition
-from targetif.grammar.scanner import scan, unquote
+from targetif.grammar.scanner import Piece, scan, unquote
 from targetif.grammar.source import (
     MAX_BYTES,
     MAX_CLAUSES,
-    MAX_CODES,
     MAX_DEFINED_CLAUSES,
     MAX_DEPTH,
     ParseError,
     Source,
 )
-from targetif.grammar.walk import clauses, expand, place
+from targetif.grammar.uses import MAX_FILES, VOCABULARY_SUFFIX, used_files, written_statements
+from targetif.grammar.walk import clauses, conditions, expand, place, standalone
 
 GRAMMAR = Path(__file__).with_name("policy.lark")
-VOCABULARY_SUFFIX = ".vocabulary"
+# The vocabularies that one file has led to, by path. One that is still being read is `None`.
+_Files: TypeAlias = dict[Path, Document | None]
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TARGET_FORM = (
     'Add `Target a customer if CONDITION.`, `Target everyone.` or `Send "ACTION" if CONDITION.` '
@@ -52,8 +56,11 @@ _TARGET_FORM = (
 
 
 def parse_policy(text: str, source: str = "<policy>") -> Document:
-    """A policy: one `Target` or `Send` statement and any others. `source` names the text in errors."""
-    return _Reader(text, source).policy()
+    """A policy that stands alone: one `Target` or `Send` statement, and any others.
+
+    `source` names the text in errors, and is the path from which a `Use` statement starts.
+    """
+    return standalone(_Reader(text, source).policy())
 
 
 def parse_template(text: str, source: str = "<template>", *, vocabulary: Document | None = None) -> Document:
@@ -65,41 +72,45 @@ def parse_template(text: str, source: str = "<template>", *, vocabulary: Documen
     if len(pieces) > 1 and pieces[-2].key != ".":
         text = f"{text[: pieces[-1].start]}.{text[pieces[-1].start :]}"
     if vocabulary and len(pieces) > 1:
-        # A policy that search exported repeats the vocabulary's statements, which is no conflict.
-        written = _spaced(text)
-        lines = map(Printer(vocabulary).statement, vocabulary.statements)
-        text = "\n".join([text, *(line for line in lines if _spaced(line) not in written)])
+        text = "\n".join([text, *_new_lines(vocabulary, set(written_statements(scan(text))))])
     return _Reader(text, source, is_template=True).policy()
 
 
-def _spaced(text: str) -> str:
-    return " ".join(piece.text for piece in scan(text))
+def _new_lines(vocabulary: Document, written: set[tuple[str, ...]]) -> Iterator[str]:
+    """A vocabulary's statements, less those that are `written` already, as in a policy that search saved."""
+    for line in map(Printer(vocabulary).statement, vocabulary.statements):
+        if not written.issuperset(parts := list(written_statements(scan(line)))):
+            written.update(parts)
+            yield line
 
 
 def parse_vocabulary(text: str, source: str = "<vocabulary>") -> Document:
-    """The user's own words and rules: `Define`, `Call`, `Never` and `Treat` statements."""
-    reader = _Reader(text, source)
-    document = reader.document()
-    for statement in document.statements:
-        if isinstance(statement, Sentence | Example):
-            problem = "A vocabulary holds only `Define`, `Call`, `Never` and `Treat` statements."
-            raise reader.source.error(place(statement), problem, "Remove this statement.")
-    return document
+    """A vocabulary that stands alone: the user's own words and rules, without a sentence."""
+    return standalone(_Reader(text, source).vocabulary())
 
 
 def parse_document(text: str, source: str = "<policy>") -> Document:
-    """A policy or a vocabulary, whichever the text holds."""
+    """A policy or a vocabulary, whichever the text holds, with its `Use` statements as written."""
     return _Reader(text, source).document()
 
 
 def parse_file_text(text: str, path: str) -> Document:
-    """A vocabulary if the file is named as one. Anywhere else a missing sentence is a mistake."""
-    return (parse_vocabulary if path.lower().endswith(VOCABULARY_SUFFIX) else parse_policy)(text, path)
+    """The same, but a vocabulary only if the file is named as one. Elsewhere a sentence is required."""
+    reader = _Reader(text, path)
+    return reader.vocabulary() if path.lower().endswith(VOCABULARY_SUFFIX) else reader.policy()
+
+
+def parse_with_doubts(text: str, source: str) -> tuple[Document, list[ParseError]]:
+    """What version 1 of the language made of a text, and the errors for which it is now refused."""
+    reader = _Reader(text, source)
+    return reader.doubtful_document(), reader.source.doubts
 
 
 def parse_condition(text: str, source: str = "<condition>") -> Condition:
     """What would follow `if`, without the full stop."""
-    item: Item = _Reader(text, source).read("condition", 0)[0]
+    reader = _Reader(text, source)
+    item: Item = reader.read("condition", 0)[0]
+    reader.refuse_doubts()
     return item.node
 
 
@@ -123,7 +134,9 @@ def _lark() -> Lark:
 class _Reader:
     """Parses statement by statement. A phrase's `Define` is parsed when the phrase is first met."""
 
-    def __init__(self, text: str, name: str, *, is_template: bool = False) -> None:
+    def __init__(
+        self, text: str, name: str, *, is_template: bool = False, files: _Files | None = None
+    ) -> None:
         if not isinstance(text, str):
             raise PolicyError(
                 f"A policy is text, not {type(text).__name__}. To read a file, use `targetif.load`."
@@ -138,42 +151,98 @@ class _Reader:
             at = self.source.span(*broken.span())
             raise self.source.error(at, "This is half of a character, which no file can hold.", "Retype it.")
         pieces = scan(text)
+        self._own_pieces = len(pieces)
+        # For each `Use` statement: the piece at which its vocabulary starts, and that vocabulary.
+        self._used: dict[int, tuple[int, Document]] = {}
+        self._include(pieces, {} if files is None else files)
         self.glossary = Glossary(pieces, self.source)
         self.lexer = Lexer(self.source, pieces, self.glossary, self._use_phrase)
         self._parsed: dict[int, tuple[Built, int]] = {}
         self._open: list[Entry] = []
-        self._written = 0
+        self._written = self._defined = self._decided = 0
+        self._never_nouns: list[Token] = []
         self._columns: set[str] = set()
         self._is_template = is_template
         self._bare_words: list[tuple[Token, Token, Token]] = []
 
+    def _include(self, pieces: list[Piece], files: _Files) -> None:
+        """Add the words of each used vocabulary after the end of the file's own."""
+        written = None
+        for at, path, text in list(used_files(pieces, self.source)):
+            place, key = self.source.span(pieces[at].start, pieces[at + 2].end), path.resolve()
+            if key not in files:
+                if len(files) == MAX_FILES:
+                    problem = f"This passes the limit of {MAX_FILES} vocabularies."
+                    raise self.source.error(place, problem, "Join some of them.", "limit")
+                files[key] = None
+                files[key] = standalone(_Reader(text, str(path), files=files).vocabulary())
+            if (vocabulary := files[key]) is None:
+                problem = f"{path} uses itself, directly or through other files."
+                raise self.source.error(place, problem, "Move what they share to a third file.")
+            written = written or set(written_statements(pieces))
+            added = "\n".join(_new_lines(vocabulary, written))
+            start = self.source.include(added, place)
+            self._used[at] = len(pieces), vocabulary
+            pieces += (it._replace(start=it.start + start, end=it.end + start) for it in scan(added))
+
     def policy(self) -> Document:
         document = self.document()
         if not document.sentences:
-            problem = "There is no `Target` or `Send` statement."
-            raise self.source.error(self.lexer.pieces[-1], problem, _TARGET_FORM)
+            end = next(piece for piece in self.lexer.pieces if piece.kind == "end")
+            raise self.source.error(end, "There is no `Target` or `Send` statement.", _TARGET_FORM)
+        return document
+
+    def vocabulary(self) -> Document:
+        document = self.document()
+        for statement in document.statements:
+            if isinstance(statement, Sentence | Example):
+                problem = "A vocabulary holds no `Target`, `Send` or `Example` statement."
+                raise self.source.error(
+                    place(statement), problem, "Move this to a file that ends in .policy."
+                )
         return document
 
     def document(self) -> Document:
-        statements: list[Statement] = []
-        at = total = defined = 0
+        document = self.doubtful_document()
+        self.refuse_doubts()
+        return document
+
+    def refuse_doubts(self) -> None:
+        if self.source.doubts:
+            raise min(self.source.doubts, key=lambda doubt: doubt.span.start)
+
+    def doubtful_document(self) -> Document:
+        document = Document(self._statements(0))
+        refuse_repeats(document, self.source)
+        self.source.doubts += narrower_nevers(document, self._never_nouns, self.source)
+        self._refuse_double_readings()
+        refuse_bare_words(self._bare_words, self.lexer)
+        in_force = set(document.in_force) if self._used else set()
+        for at, (_, vocabulary) in self._used.items():
+            if not in_force.issuperset(vocabulary.statements):
+                problem = "A phrase or a `Call` in this file would change what this vocabulary says."
+                raise self.source.error(self.lexer.pieces[at + 1], problem, "Reword it.", "ambiguous")
+        return document
+
+    def _statements(self, at: int) -> tuple[Statement, ...]:
+        """Those from piece `at` to the end of its file."""
+        statements = []
         while self.lexer.pieces[at].kind != "end":
-            (statement, item), at = self._statement(at)
-            statements.append(statement)
-            if item and isinstance(statement, Define):
-                defined += item.clauses
-                if defined > MAX_DEFINED_CLAUSES:
+            (statement, item), after = self._statement(at)
+            if isinstance(statement, Use):
+                statement = replace(statement, statements=self._statements(self._used[at][0]))
+            elif item and isinstance(statement, Define):
+                self._defined += item.clauses
+                if self._defined > MAX_DEFINED_CLAUSES:
                     problem = f"The definitions pass the limit of {MAX_DEFINED_CLAUSES:,} clauses in all."
                     raise self.source.error(item, problem, "Remove those that are not used.", "limit")
             elif item:
-                total += item.clauses
-                if total > MAX_CLAUSES:
+                self._decided += item.clauses
+                if self._decided > MAX_CLAUSES:
                     raise too_many_clauses(self.source, item)
-        document = Document(tuple(statements))
-        self._refuse_repeats(document)
-        self._refuse_double_readings()
-        refuse_bare_words(self._bare_words, self.lexer)
-        return document
+            statements.append(statement)
+            at = after
+        return tuple(statements)
 
     def read(self, rule: str, at: int, lexer: Lexer | None = None) -> tuple[Any, int]:
         """Feed the parser from piece `at` to the end of the rule; return its value and the next piece."""
@@ -208,14 +277,26 @@ class _Reader:
                 raise too_deep(self.source, token)
             try:
                 if terminal == "$END":
-                    return state.feed_token(token, True), at
+                    return self._finished(state.feed_token(token, True), tokens), at
                 state.feed_token(token)
             except UnexpectedToken:
                 raise explain_failure(lexer, tokens, token, parser) from None
             tokens.append(token)
             at = token.after
             if terminal == "STOP":
-                return state.feed_token(Token(lexer, "$END", None, at, at), True), at
+                return self._finished(state.feed_token(Token(lexer, "$END", None, at, at), True), tokens), at
+
+    def _finished(self, built: Item | Built, tokens: list[Token]) -> Item | Built:
+        """Note the doubts that only a whole statement shows. A used vocabulary has had its turn."""
+        if tokens[0].source is self.source and tokens[0].first < self._own_pieces:
+            if isinstance(built, Item):
+                doubt_blanks([built.node], tokens)
+            else:
+                statement = built[0]
+                written = [statement.meaning] if isinstance(statement, Define) else conditions(statement)
+                doubt_blanks(written, tokens)
+                self._never_nouns += tokens[1:2] if isinstance(statement, Never) else ()
+        return built
 
     def _check_hole(self, hole: Token, before: list[Token]) -> None:
         if not self._is_template:
@@ -249,25 +330,6 @@ class _Reader:
         node = phrase if entry.kind == "phrase" else Not(phrase, span=span)
         depth = item.depth + 1 + (entry.kind == "opposite")
         return checked(Item(node, token.start, token.end, item.clauses, depth), self.source)
-
-    def _refuse_repeats(self, document: Document) -> None:
-        sends = bool(document.all(Send))
-        for second in document.sentences[1:]:
-            how = "rules with `; otherwise send`" if sends else "two conditions with `or`"
-            advice = f"Join the {how}, or move one to a file of its own."
-            raise self.source.error(place(second), "A file holds one `Target` or `Send` statement.", advice)
-        for example in document.all(Example):
-            if example.action and not sends:
-                advice = "End the example with `: target.` or `: do not target.`"
-                raise self.source.error(place(example), 'Only a "Send" policy has actions.', advice)
-        for treat in document.all(Treat)[MAX_CODES:]:
-            problem = f"This file passes the limit of {MAX_CODES} `Treat` statements."
-            raise self.source.error(place(treat), problem, "Blank the codes in the data instead.", "limit")
-        called = set()
-        for call in document.all(Call):
-            if call.column.casefold() in called:
-                raise self.source.error(place(call), f"{call.column} already has a `Call`.", "Keep one.")
-            called.add(call.column.casefold())
 
     def _refuse_double_readings(self) -> None:
         """A file's own wording must not also spell something else out of the file's columns and phrases."""

@@ -1,5 +1,6 @@
 """Turn what is said about one column (`is missing or at most 10`) into a clause."""
 
+import re
 from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
@@ -25,12 +26,19 @@ from targetif.grammar.scanner import as_date
 from targetif.grammar.source import ParseError
 
 _LOWER, _UPPER = (">", ">="), ("<", "<=")
-_EQUALITIES = ("=", "one of", "exactly")
+_LISTS = ("one of", "listed")
+_EQUALITIES = ("=", "exactly", *_LISTS)
+_FILE_NAME = re.compile(r".+\.(csv|tsv|txt|xlsx?|parquet|json|list|gz|zip)", re.IGNORECASE)
+# Digits that could be several codes with no space after their commas.
+_RUN_OF_CODES = re.compile(r"\d{3}(,[1-9]\d\d)+")
 _MAX_DAYS = 100_000
 
 
 class Test(NamedTuple):
-    """`how` is a relation, or `one of`, `exactly`, `within` or `missing`. `token` holds the value."""
+    """`how` is a relation, or `one of`, `listed` (in brackets), `exactly`, `within` or `missing`.
+
+    `token` holds the value.
+    """
 
     how: str
     value: Any
@@ -52,15 +60,13 @@ def relation(how: str, word: Token, value: Token) -> Test:
     if isinstance(limit, str):
         limit = as_date(limit)
     if word.type == "WHEN" and not isinstance(limit, date):
-        advice = f"Write a date, as in `is {word.text} 2024-01-31`. Numbers use `is above` and `is below`."
+        advice = "Write a whole date, as year-month-day. Numbers are compared with `above` and `below`."
         raise source.error(value, f"`{word.text}` compares dates.", advice)
     if isinstance(limit, date) and word.text.lower().endswith(("older", "younger")):
-        advice = f"Write `is on or before {limit}` or `is on or after {limit}`."
+        advice = f"Write `on or before {limit}` for earlier dates, or `on or after {limit}` for later ones."
         raise source.error(word, f"`{word.text}` is for ages, not dates.", advice, "ambiguous")
     if limit is None:
-        advice = (
-            'Write a number without quotes, as in `is above 10`, or list the texts: `is one of "a", "b"`.'
-        )
+        advice = "Write a number without quotes, or a date as year-month-day. Text can only be listed."
         raise source.error(value, "Text has no order.", advice)
     return Test(how, limit, value, min(word.start, value.start), max(word.end, value.end))
 
@@ -79,27 +85,29 @@ def build(name: Token, predicate: Predicate, span: Span, *, negative: bool) -> C
     column = name.value
     blanks = [at for at, test in enumerate(tests) if test.how == "missing"]
     if not blanks:
-        return _present(name, predicate, span)
+        return _present(name, predicate, span, negative)
     if len(tests) == 1:
         return Missing(column, span=span)
     at = blanks[0]
+    if negative and "AND" in joiners:
+        raise _separate(name, predicate, negative)
     if negative:
         problem = "`is not` could cover one side of `or`, or both."
-        advice = f"Write `{name.text} is neither missing nor ...`, or name the column in each clause."
+        advice = f"To rule out both, write `{name.text} is neither missing nor ...`. Otherwise name it twice."
         raise name.source.error(span, problem, advice, "ambiguous")
     if len(blanks) > 1 or 0 < at < len(joiners) or joiners[at and -1] == "AND":
-        raise _separate(name, tests[-1])
+        raise _separate(name, predicate, negative)
     others = Predicate(tests[1:], joiners[1:]) if at == 0 else Predicate(tests[:-1], joiners[:-1])
-    present = _present(name, others, span)
+    present = _present(name, others, span, negative)
     if isinstance(present, Comparison):
         return MissingOr(present, span=span)
     return Or((Missing(column, span=span), present), span=span)
 
 
-def _present(name: Token, predicate: Predicate, span: Span) -> Condition:
+def _present(name: Token, predicate: Predicate, span: Span, negative: bool) -> Condition:
     tests, joiners = predicate
     first, column = tests[0], name.value
-    if all(test.how in _EQUALITIES for test in tests) and ("AND" not in joiners or first.how == "one of"):
+    if all(test.how in _EQUALITIES for test in tests) and ("AND" not in joiners or first.how in _LISTS):
         return _alternatives(name, tests, span)
     if len(tests) == 1:
         return _single(column, first, span)
@@ -110,23 +118,45 @@ def _present(name: Token, predicate: Predicate, span: Span) -> Condition:
             if isinstance(low.value, Decimal):
                 return Range(column, low.value, high.value, low.how == ">=", high.how == "<=", span=span)
             return And((_single(column, low, span), _single(column, high, span)), span=span)
-    raise _separate(name, tests[-1])
+    raise _separate(name, predicate, negative)
 
 
 def _alternatives(name: Token, tests: Sequence[Test], span: Span) -> Condition:
     _refuse_mixed(name, tests)
     first = tests[0]
+    _doubt_name_of_list(tests)
     if isinstance(first.value, str):
         if any(test.how == "exactly" for test in tests) and first.how != "exactly":
-            raise _separate(name, tests[-1])
+            advice = "Put `exactly` before the whole list, or give each kind of match a clause of its own."
+            raise name.source.error(tests[-1], "`exactly` is for all of a list or none of it.", advice)
         return OneOf(name.value, tuple(test.value for test in tests), first.how == "exactly", span=span)
     for test in tests:
-        if first.how == "one of" and "," in test.token.text:
-            problem = f"In a list, {test.token.text} could be one number or several."
-            advice = "Write each number without commas, and put a space after the commas between them."
+        written = test.token.text
+        problem = f"{written} could be one number or several."
+        advice = "Write each number without commas, and put a space after the commas between them."
+        if "," in written and first.how in _LISTS:
             raise name.source.error(test.token, problem, advice, "ambiguous")
+        if "," in written and written[0].isdigit() and (len(tests) > 1 or _RUN_OF_CODES.fullmatch(written)):
+            name.source.doubt(test.token, problem, advice)
     options = tuple(_single(name.value, test, span) for test in tests)
     return options[0] if len(options) == 1 else Or(options, span=span)
+
+
+def _doubt_name_of_list(tests: Sequence[Test]) -> None:
+    """In `is in "suppression.csv"`, the text is a list's name sooner than the one value in a list."""
+    first, source = tests[0], tests[0].token.source
+    elsewhere = "A policy cannot look in a file or another table: join that list on as a yes/no column."
+    files = [test for test in tests if isinstance(test.value, str) and _FILE_NAME.fullmatch(test.value)]
+    is_in = first.how == "one of" and "of" not in source.words(first.start, first.token.start).lower()
+    # Search writes several values after `one of`, and they may be a column's file names.
+    if files and (is_in or first.how == "listed" or (first.how == "one of" and len(tests) == 1)):
+        source.doubt(
+            files[0].token, "This names a file, but the cell would be compared with the name.", elsewhere
+        )
+    elif is_in and len(tests) == 1:
+        other = elsewhere if isinstance(first.value, str) else "For a span, give its ends with `between`."
+        advice = f"For one value, leave out `in`. {other}"
+        source.doubt(first, "This could be the name of a list, or the one value in it.", advice)
 
 
 def _single(column: str, test: Test, span: Span) -> Comparison:
@@ -149,6 +179,17 @@ def _refuse_mixed(name: Token, tests: Sequence[Test]) -> None:
             )
 
 
-def _separate(name: Token, test: Test) -> ParseError:
-    advice = f"Name the column again: `{name.text} is {name.source.words(test.start, test.end)}`."
-    return name.source.error(test, "This does not fit in one clause with what comes before it.", advice)
+def _separate(name: Token, predicate: Predicate, negative: bool) -> ParseError:
+    tests, joiners = predicate
+    last = name.source.words(tests[-1].start, tests[-1].end)
+    if all(test.how == "missing" for test in tests):
+        advice = "Keep one of them: `missing` covers every kind of blank."
+    elif all(test.how in _EQUALITIES for test in tests):
+        advice = "A cell holds one value. To list several, write `or` in the place of `and`."
+    elif negative:
+        advice = f"Name the column in each clause, with `{name.text} is` or `{name.text} is not` for each."
+    elif len(joiners) == 1:
+        advice = f"Name the column again, `{name.text} is {last}`, and put the two clauses in parentheses."
+    else:
+        advice = f"Name the column in each clause, as in `{name.text} is {last}`."
+    return name.source.error(tests[-1], "This does not fit in one clause with what comes before it.", advice)

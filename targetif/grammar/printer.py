@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from targetif.grammar.neutral import is_unit
 from targetif.grammar.nodes import (
     And,
     Call,
     Clause,
     Condition,
     Constant,
+    CountDays,
     Define,
     Document,
     Example,
@@ -21,6 +23,8 @@ from targetif.grammar.nodes import (
     Statement,
     Target,
     Treat,
+    TreatAsText,
+    Use,
     Xor,
 )
 from targetif.grammar.scanner import keys
@@ -63,7 +67,7 @@ def print_action(action: str | None) -> str:
 
 
 def starts_paragraph(before: Statement, statement: Statement) -> bool:
-    preamble = Define | Call | Treat
+    preamble = Use | Define | Call | Treat | TreatAsText | CountDays
     both_preamble = isinstance(before, preamble) and isinstance(statement, preamble)
     return not both_preamble and type(before) is not type(statement)
 
@@ -122,11 +126,18 @@ class Printer:
                 opposite = f",{_GROUP_BREAK}otherwise {print_value(otherwise)}" if otherwise else ""
                 return f"Define {print_value(phrase)} as{_GROUP_BREAK}{self._sentence(meaning)}{opposite}."
             case Call(column, words, unit):
-                measure = f", in {unit if is_plain(unit) else print_value(unit)}" if unit else ""
+                measure = (
+                    f", in {unit if is_plain(unit) and is_unit(unit) else print_value(unit)}" if unit else ""
+                )
                 return f"Call {print_name(column)} {print_value(words)}{measure}."
-            case Treat(value, columns):
+            case Treat(value, columns) | TreatAsText(value, columns):
                 where = " in " + f",{_BREAK}".join(map(print_name, columns)) if columns else ""
-                return f"Treat {print_value(value)} as missing{where}."
+                way = "missing" if isinstance(statement, Treat) else "text"
+                return f"Treat {print_value(value)} as {way}{where}."
+            case CountDays(zone):
+                return f"Count days in {print_value(zone)}."
+            case Use(path):
+                return f"Use {print_value(path)}."
             case Example(cells, targeted, action):
                 facts = f",{_BREAK}".join(
                     f"{print_name(name)} is {print_value(cell)}" for name, cell in cells
@@ -172,7 +183,8 @@ class Printer:
     def _operand(self, condition: Condition, *, beside_or: bool = False, has_subject: bool = False) -> str:
         if _is_compound(condition) or (isinstance(condition, MissingOr) and not beside_or):
             return self._enclosed(condition)
-        return self._item(condition, has_subject=has_subject)
+        item = self._item(condition, has_subject=has_subject)
+        return f"({item})" if item.endswith(',"') else item  # That comma would seem to end a group.
 
     def _enclosed(self, condition: Condition) -> str:
         return f"({self._sentence(condition).replace(_GROUP_BREAK, _BREAK)})"

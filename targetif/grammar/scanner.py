@@ -120,16 +120,19 @@ def _misspelling(text: str) -> tuple[str, str]:
         )
     if stem is not None and text[-1].lower() in _SCALES:
         whole = (stem * _SCALES[text[-1].lower()]).normalize()
-        return f"{text} is not a number.", f"Write it in full: `{whole:f}`."
+        return f"{text} is not a number.", f"If it means {whole:,f}, write it in full: `{whole:f}`."
     if re.fullmatch(r"0\d+", text):
         plain = text.lstrip("0") or "0"
         return f"{text} starts with a zero.", f'Write `"{text}"` for a code, or `{plain}` for a number.'
     if re.fullmatch(r"\d+([-/.])\d+\1\d+(T.*)?", text) and len(text) >= len("1/1/24"):
-        return f"{text} is not a date or a number.", "Write a date as year-month-day: `2024-01-31`."
+        advice = "Write a date as year-month-day: `2024-01-31`. A policy cannot compare times of day."
+        return f"{text} is not a date or a number.", advice
+    if re.fullmatch(r"\d{4}-(0\d|1[0-2])", text):
+        return f"{text} is not a date.", "For a month, write `between` its first day `and` its last."
     if ends := re.fullmatch(r"(\d+)-(\d+)", text):
-        return f"{text} is not a number.", f"For a range, write `is between {ends[1]} and {ends[2]}`."
+        return f"{text} is not a number.", f"For a range, write `between {ends[1]} and {ends[2]}`."
     return (
         f"{text} is not a number.",
         "Write a number like `1250`, `1,250` or `12.5`, with a space after any comma that ends it. "
-        f'Text goes in quotes: `"{text}"`.',
+        "Quotes are for text that the cells hold, letter for letter.",
     )

@@ -29,12 +29,25 @@ class Stretch(Protocol):
 
 
 class Source:
+    """A file's text. `doubts` gathers the errors for wording that parses, but that a reader could mistake."""
+
     def __init__(self, text: str, name: str) -> None:
         self.text = text
         self.name = name
+        self.doubts: list[ParseError] = []
         self._line_starts = [0, *(found.end() for found in _LINE_END.finditer(text))]
+        self._included: list[tuple[int, Span]] = []
+
+    def include(self, text: str, at: Span) -> int:
+        """Add another file's text below this one, and say where it starts. Places in it are shown as `at`."""
+        self._included.insert(0, (start := len(self.text) + 1, at))
+        self.text += "\n" + text
+        return start
 
     def span(self, start: int, end: int) -> Span:
+        for first, shown in self._included:
+            if start >= first:
+                return shown
         line = bisect_right(self._line_starts, start)
         return Span(start, end, line, start - self._line_starts[line - 1] + 1)
 
@@ -62,7 +75,12 @@ class Source:
             raise self.error(at, problem, "Shorten it, or close its quotes sooner.", "limit")
 
     def error(self, at: Stretch, problem: str, advice: str = "", rule: str = "syntax") -> "ParseError":
+        if self._included and at.start >= self._included[-1][0]:
+            problem = f"With the statements that this adds: {problem}"
         return ParseError(self, self.span(at.start, at.end), problem, advice, rule)
+
+    def doubt(self, at: Stretch, problem: str, advice: str) -> None:
+        self.doubts.append(self.error(at, problem, advice, "ambiguous"))
 
 
 class ParseError(PolicyError):

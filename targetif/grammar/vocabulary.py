@@ -12,10 +12,12 @@ from targetif.grammar.nodes import (
     Compare,
     CompareDate,
     Condition,
+    CountDays,
     Define,
     Document,
     Example,
     Flag,
+    Missing,
     MissingOr,
     Never,
     Not,
@@ -25,6 +27,7 @@ from targetif.grammar.nodes import (
     Relation,
     Statement,
     Treat,
+    TreatAsText,
     Xor,
 )
 from targetif.grammar.parser import parse_policy
@@ -40,7 +43,7 @@ _COMPLEMENTS: dict[Relation, Relation] = {"<": ">=", "<=": ">"}
 def reword(document: Document, vocabulary: Document) -> Document:
     """The policy with a phrase wherever one means exactly the same, blanks included.
 
-    It gains the vocabulary's `Never` and `Treat` statements, and the `Define`s and `Call`s that it uses.
+    It gains the vocabulary's statements, less those that only concern phrases or columns that it lacks.
     """
     both = Document(tuple(dict.fromkeys(document.statements + vocabulary.statements)))
     said = list(map(_Phrasebook(both).say, walk.conditions(document.sentence)))
@@ -51,10 +54,17 @@ def reword(document: Document, vocabulary: Document) -> Document:
         clause.column.casefold(): clause.column for whole in conditions[::-1] for clause in clauses(whole)
     }
     calls = {call.column.casefold(): call for call in both.all(Call)}
+    # Whether a mark is text matters to a test for blanks, and to the stop for blanks under a `Never` rule.
+    asked = {
+        it.column.casefold() for whole in said for it in clauses(whole) if isinstance(it, Missing | MissingOr)
+    }
+    asked.update(it.column.casefold() for whole in conditions[len(said) :] for it in clauses(whole))
     statements: list[Statement] = [
         *(define for define in both.all(Define) if define.phrase in used),
         *(replace(call, column=spellings[name]) for name, call in calls.items() if name in spellings),
         *both.all(Treat),
+        *(treat for treat in both.all(TreatAsText) if asked.intersection(map(str.casefold, treat.columns))),
+        *both.all(CountDays),
         walk.with_conditions(document.sentence, said),
         *both.all(Never),
         *document.all(Example),

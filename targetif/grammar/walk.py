@@ -7,12 +7,15 @@ from typing import NamedTuple
 from targetif.errors import UsageError
 from targetif.grammar.nodes import (
     And,
+    Call,
     Clause,
     Comparison,
     Condition,
     Constant,
     Decision,
+    Define,
     Document,
+    Example,
     Hole,
     Missing,
     MissingOr,
@@ -26,6 +29,9 @@ from targetif.grammar.nodes import (
     Span,
     Statement,
     Target,
+    Treat,
+    TreatAsText,
+    Use,
     Xor,
 )
 
@@ -113,7 +119,32 @@ def conditions(statement: Statement) -> tuple[Condition, ...]:
 
 
 def all_conditions(document: Document) -> list[Condition]:
-    return [condition for statement in document.statements for condition in conditions(statement)]
+    return [condition for statement in document.in_force for condition in conditions(statement)]
+
+
+def unused(document: Document) -> list[Define | Call]:
+    """The definitions that the decision does not use. In a vocabulary, all are for later use."""
+    if not document.sentences:
+        return []
+    reached = [node for rule in all_conditions(document) for node in descend(rule)]
+    phrases = {node.text for node in reached if isinstance(node, Phrase)}
+    named = [node.column for node in reached if isinstance(node, Clause)]
+    # These statements may name a column in a `Call`'s words.
+    named += (column for example in document.all(Example) for column, _ in example.cells)
+    named += (name for it in document.in_force if isinstance(it, Treat | TreatAsText) for name in it.columns)
+    used = {column.strip().casefold() for column in named}
+    return [
+        *(define for define in document.all(Define) if define.phrase not in phrases),
+        *(call for call in document.all(Call) if call.column.strip().casefold() not in used),
+    ]
+
+
+def standalone(document: Document) -> Document:
+    """The document with each `Use` replaced by what it adds, less the definitions that go unused."""
+    if not any(isinstance(statement, Use) for statement in document.statements):
+        return document
+    spare = set(map(id, unused(document))).difference(map(id, document.statements))
+    return Document(tuple(statement for statement in document.in_force if id(statement) not in spare))
 
 
 def sentence_clauses(document: Document) -> list[Clause]:

@@ -25,6 +25,9 @@ _WORDINGS: dict[tuple[str, object], str] = {
     ("_IN_UNIT", None): ", in",
     ("TREAT", None): "treat",
     ("_AS_MISSING", None): "as missing|as blank",
+    ("_AS_TEXT", None): "as text",
+    ("COUNT_DAYS", None): "count days in",
+    ("USE", None): "use",
     ("EXAMPLE", None): "example :",
     ("VERDICT", True): ": target",
     ("VERDICT", False): ": do not target|: don't target",
@@ -47,7 +50,7 @@ _WORDINGS: dict[tuple[str, object], str] = {
     ("IS", True): "is|are|was|=|==|equals|is equal to|equal to|is equals to",
     ("IS", False): "is not|are not|was not|isn't|aren't|wasn't|!=|<>|≠|does not equal|doesn't equal"
     "|is not equal to|not equal to|is anything but|is other than|is different from",
-    ("_BOTH", None): "both",
+    ("BOTH", None): "both",
     ("RELATION", ">"): ">|above|over|more than|greater than|higher than|larger than|bigger than|exceeds",
     ("RELATION", ">="): ">=|= >|≥|at least|greater than or equal to|more than or equal to|at or above"
     "|no less than|no fewer than|no lower than",

@@ -12,15 +12,15 @@ import numpy as np
 import pyarrow as pa
 
 from targetif.compiler.kinds import fold
-from targetif.compiler.lower import as_of_day, lower_policy
+from targetif.compiler.lower import as_of_time, lower_policy
 from targetif.errors import UsageError
+from targetif.files import PathLike, refuse_overwrite
 from targetif.grammar import nodes, walk
 from targetif.grammar.printer import print_action
 from targetif.runtime.batches import open_batches
 from targetif.runtime.mask import choices
 from targetif.runtime.output import Decisions, inner_suffix, write_rows
 from targetif.runtime.safeguards import Safeguards
-from targetif.runtime.text import PathLike, refuse_overwrite
 from targetif.words import counted
 
 
@@ -73,9 +73,9 @@ def apply_policy(
     batches = open_batches(data, columns=None, **reading)
     if fold(column) in map(fold, batches.names):
         raise UsageError(f"{data} already has a column `{column}`. Name the new one with --column NAME.")
-    policy, day = lower_policy(document), as_of_day(as_of)
+    policy, day = lower_policy(document), as_of_time(as_of)
     decisions = Decisions(policy.decisions, Path(out))
-    safeguards = Safeguards(document)
+    safeguards = Safeguards(document, day)
     counts = np.zeros(len(policy.decisions), np.int64)
     unseen: list[str] = []
 
@@ -86,11 +86,10 @@ def apply_policy(
             counts[:] += [np.count_nonzero(chosen == choice) for choice in range(len(counts))]
             yield cells, {column: decisions.column(chosen)}
         # These need every row, and still come before the output appears.
-        safeguards.stop_on_unplaced_never()
-        unseen.extend(safeguards.unseen_values(allow=allow_unseen))
+        unseen.extend(safeguards.judge(allow_unseen=allow_unseen))
 
     write_rows(Path(out), batches.sheet, decided())
-    blanks = safeguards.blanks()
+    blanks = {clause.column: rows for clause, rows in safeguards.blanks().items()}
     notes = [*batches.notes, *unseen]
     notes += (
         f"`{name}` is blank in {counted(rows, 'row')}. The policy does not mention blanks there, so every "

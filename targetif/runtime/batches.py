@@ -11,18 +11,20 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from targetif.compiler.kinds import Kind, find_column
+from targetif.files import PathLike
 from targetif.progress import stage
 from targetif.runtime.arrow import arrow_source, written_cells
-from targetif.runtime.buffers import bools, holds_text
+from targetif.runtime.buffers import bools, holds_text, strings
 from targetif.runtime.column import Array, Source
 from targetif.runtime.formats import open_sheet
+from targetif.runtime.marks import Context, spells_values
 from targetif.runtime.sheet import Sheet, empty_table
 from targetif.runtime.sources import lazily
 from targetif.runtime.spelling import DateOrder, DecimalMark, Habits, Survey
 from targetif.runtime.table import Table
-from targetif.runtime.text import PathLike
 from targetif.runtime.threads import over_blocks, prefetched
 from targetif.runtime.whole import whole_sources
 from targetif.runtime.written import CONVENTIONS
@@ -44,6 +46,7 @@ class Batches:
         self._places: Sequence[int] = range(len(self._all_names))
         self._surveys: dict[tuple[int, frozenset[str]], dict[Kind, Survey]] = {}
         self._surveying = threading.Lock()
+        self._context = Context(self._all_names, cache(copy(self)._uses_as_blank), sheet.guessed_encoding)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -96,7 +99,9 @@ class Batches:
         sources |= {place: lazily(partial(lambda at: later()[at], place)) for place in others}
         self.on_notes(self.notes)
         named = ((self._all_names[place], sources[place]) for place in self._places)
-        return Table(named, rows, notes=self.notes, typed=self.sheet.typed, repeatable=fetched)
+        return Table(
+            named, rows, notes=self.notes, typed=self.sheet.typed, repeatable=fetched, context=self._context
+        )
 
     def _whole(self, places: Sequence[int]) -> tuple[dict[int, Source], int, bool]:
         names = [self._all_names[place] for place in places]
@@ -116,13 +121,36 @@ class Batches:
         self.on_notes(self.notes)
 
     def _table(self, cells: pa.Table, first_row: int, notes: Sequence[str] = ()) -> Table:
-        def source(at: int, place: int) -> Source:
-            name, surveys = self._all_names[place], partial(self._survey, place)
-            return arrow_source(name, cells.column(at), self.habits, first_row, surveys)
-
-        sources = (lazily(partial(source, at, place)) for at, place in enumerate(self._places))
+        columns = zip(self._places, cells.columns, strict=True)
+        sources = (lazily(partial(self._source, place, column, first_row)) for place, column in columns)
         named = zip(self.names, sources, strict=True)
-        return Table(named, cells.num_rows, notes=notes, typed=self.sheet.typed, first_row=first_row)
+        return Table(
+            named,
+            cells.num_rows,
+            notes=notes,
+            typed=self.sheet.typed,
+            first_row=first_row,
+            context=self._context,
+        )
+
+    def _source(self, place: int, cells: pa.ChunkedArray, first_row: int) -> Source:
+        return arrow_source(
+            self._all_names[place], cells, self.habits, first_row, partial(self._survey, place)
+        )
+
+    def _uses_as_blank(self, mark: str) -> bool:
+        """Whether any column of numbers, dates or yes/no values holds this mark. It may take a pass."""
+        places = [place for place, field in enumerate(self.sheet.schema) if holds_text(field.type)]
+        spellings, of_text = strings([mark, f" {mark}"]), set[int]()
+        for first_row, cells in self._blocks(places):
+            for place, column in zip(places, cells.columns, strict=True):
+                if place not in of_text and pc.any(pc.is_in(column.cast(spellings.type), spellings)).as_py():
+                    alone = copy(self)
+                    alone._places = [place]
+                    if spells_values(alone._source(place, column, first_row)):
+                        return True
+                    of_text.add(place)
+        return False
 
     def _survey(self, place: int, kind: Kind, blanks: frozenset[str]) -> Survey:
         with self._surveying:

@@ -23,6 +23,7 @@ Array: TypeAlias = Any
 Source: TypeAlias = Callable[[Kind | None, frozenset[Code]], "Column"]
 
 EPOCH = date(1970, 1, 1).toordinal()
+TICKS_A_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
 
 class Coded(NamedTuple):
@@ -30,6 +31,13 @@ class Coded(NamedTuple):
 
     codes: Array
     levels: Sequence[str]
+
+
+class Instants(NamedTuple):
+    """Timestamps as minutes since 1970 in UTC, and each one's minutes east of UTC: NaN if it has no zone."""
+
+    minutes: Array
+    offsets: Array
 
 
 class Pieces:
@@ -97,9 +105,11 @@ class Column:
     levels: Sequence[str] = ()
     # A caller's own codes may lie outside `levels`. A mask checks them as it goes; a gather must do so first.
     trusted: bool = True
-    # What the cells were converted from, and a timestamp's time zone. Only SQL needs to know.
-    origin: Literal["text", "decimal", "timestamp"] | None = None
+    # What the cells were converted from. Durations are stored as days.
+    origin: Literal["text", "decimal", "timestamp", "duration"] | None = None
+    # The time zone of all the days, if they have one; and the instants behind them, if any has a zone.
     zone: str | None = None
+    instants: Callable[[], Instants] | None = field(default=None, repr=False)
     # For cells written with a per cent sign, the largest of them in size.
     largest_percentage: float | None = None
     # For some rows of a file, where they start. The whole file settled the kind, even if these are all blank.
@@ -197,7 +207,9 @@ class Column:
     def take(self, rows: Array) -> Column:
         source, joined = self.source and taken(self.source, rows), self.joined()
         nulls = None if joined.nulls is None else joined.nulls[rows]
-        return replace(self, stored=joined.stored[rows], nulls=nulls, source=source)
+        every = self.instants
+        instants = every and (lambda: Instants(*(array[rows] for array in every())))
+        return replace(self, stored=joined.stored[rows], nulls=nulls, source=source, instants=instants)
 
     def without(self, codes: Iterable[Code | float]) -> Column:
         """Blank these missing-value codes. Numbers mixed with a code such as "n.d." become numbers."""
@@ -221,6 +233,10 @@ def look_up(table: Array, codes: Array) -> Array:
 
 def taken(source: Source, rows: Array) -> Source:
     return lambda kind, codes: source(kind, codes).take(rows)
+
+
+class TwoReadingsError(DataError):
+    """A column of numbers or dates that two conventions read differently, such as 01/02/2024."""
 
 
 class MisfitError(DataError):

@@ -18,11 +18,11 @@ import pyarrow.csv
 
 from targetif.compiler.cells import SPACES
 from targetif.errors import FileError
+from targetif.files import decoding, find_encoding
 from targetif.runtime.buffers import empty_as_null, one_value, strings
 from targetif.runtime.dialect import LONGEST_CELL, NO_DELIMITER, find_heading
 from targetif.runtime.layout import Piece, TextSheet
 from targetif.runtime.packing import InputFile
-from targetif.runtime.text import decoding, find_encoding
 from targetif.words import counted
 
 BLOCK_BYTES = 8 << 20
@@ -38,6 +38,7 @@ class DelimitedSheet(TextSheet):
         self._file, self._path = file, file.path
         with file.unpacked() as stream:
             self.encoding = encoding or find_encoding(stream, file.path)
+        self.guessed_encoding = None if encoding or self.encoding.startswith("utf") else self.encoding
         self._is_utf8 = encoding is None and self.encoding.startswith("utf_8")
         head = next(self._utf8(0, _HEAD_BYTES), b"")
         text = head.decode(errors="ignore").removeprefix("\ufeff")
@@ -47,7 +48,7 @@ class DelimitedSheet(TextSheet):
             heading = find_heading(text, file.path, delimiter)
         except csv.Error as error:
             raise FileError(f"{file.path} is not a table of text: {error}.") from None
-        super().__init__(heading.names, heading.above)
+        super().__init__(file.path, heading.names, heading.above)
         self._dialect, self.line_end = heading.dialect, heading.line_end
         self.delimiter = heading.dialect.delimiter.replace(NO_DELIMITER, ",")
         self._start = len(text[: heading.end].encode()) + len(_MARK) * head.startswith(_MARK)

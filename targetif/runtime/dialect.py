@@ -72,12 +72,31 @@ def find_heading(text: str, path: Path, delimiter: str | None) -> Heading:
             f"{path} is not a table of text. If it is UTF-16 without a byte-order mark, give "
             "--encoding utf-16-le."
         )
-    place = header_position(rows)
+    has_row_names = _has_row_names(rows, text[start:])
+    place = 0 if has_row_names else header_position(rows)
     end = sample[place][1]
     header = text[sample[place - 1][1] if place else start : end]
     dialect = Dialect(delimiter, _is_padded(header, text[end : sample[-1][1]], delimiter))
     line_end = header[len(header.rstrip("\r\n")) :] or "\n"
-    return Heading(dialect, rows[:place], next(dialect.records(header))[0], line_end, end)
+    names = next(dialect.records(header))[0]
+    return Heading(dialect, rows[:place], ["", *names] if has_row_names else names, line_end, end)
+
+
+def _has_row_names(rows: list[list[str]], text: str) -> bool:
+    """R's write.table starts each row with its name, and gives that column none: the header is one short."""
+    header, *body = rows
+    if (
+        len(header) < 2
+        or not body
+        or not all(header)
+        or any(len(row) != len(header) + 1 for row in body[:-1] or body)
+    ):
+        return False
+    # Under a title or above a trailing delimiter, the rows would not each have a name of their own.
+    names = [row[0] for row in body if row]
+    is_quoted = all(line[0][0] == '"' for line in islice(_LINE.finditer(text), 2))
+    is_named = is_quoted and len(set(names)) == len(names) and any(map(is_number, body[0]))
+    return is_named and any(row[-1] for row in body if row)
 
 
 def _delimiter(text: str, path: Path) -> str:
@@ -103,7 +122,13 @@ def _delimiter(text: str, path: Path) -> str:
         return best
     agreeing, width, lines = fit(" ")
     # "full name" above "Ada Lovelace" is one column.
-    return " " if agreeing > 0.9 * lines and (width > 2 or ".csv" not in path.name.lower()) else NO_DELIMITER
+    return (
+        " "
+        if agreeing >= min(0.9 * lines, lines - (text[:1] == '"'))
+        and agreeing
+        and (width > 2 or ".csv" not in path.name.lower())
+        else NO_DELIMITER
+    )
 
 
 def _is_padded(header: str, rows: str, delimiter: str) -> bool:

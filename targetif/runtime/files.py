@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
+from targetif.files import PathLike
 from targetif.runtime.batches import open_batches
 from targetif.runtime.spelling import DateOrder, DecimalMark
 from targetif.runtime.table import Table
-from targetif.runtime.text import PathLike
 
 
 def read_table(

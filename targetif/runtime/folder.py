@@ -7,10 +7,10 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from targetif.errors import FileError
+from targetif.files import reading
 from targetif.runtime.formats import is_parquet
 from targetif.runtime.packing import InputFile
 from targetif.runtime.parquet import ParquetPart, ParquetSheet
-from targetif.runtime.text import reading
 from targetif.words import listed
 
 _NO_VALUE = ("", "__HIVE_DEFAULT_PARTITION__", "NULL")

@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
-import math
 import re
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
+from pathlib import Path
 from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from targetif.compiler.cells import SPACES, fold
+from targetif.errors import FileError
+from targetif.runtime.buffers import strings
 from targetif.runtime.notation import is_number, read_number
+from targetif.runtime.numerals import Parsed, parse_numbers
 from targetif.runtime.sheet import Sheet, first_rows
+from targetif.runtime.trailers import MOST_ROWS, Columns, Trailer, find_trailer
 from targetif.words import counted
 
 # Some rows below the header, which are parsed when asked for the columns at some places.
 Piece: TypeAlias = Callable[[Sequence[int]], pa.Table]
 
 _UNIT = re.compile(r"[-=]*|[%$€£]|\(\D*\)|\[\D*\]")
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt)( général)?:?")
+_SUSPECTS = 1000
 
 
 def header_position(rows: Sequence[Sequence[str]]) -> int:
@@ -51,16 +55,16 @@ def header_position(rows: Sequence[Sequence[str]]) -> int:
 
 
 class TextSheet(Sheet):
-    """A sheet as people lay it out. Empty rows, empty unnamed columns, units and totals are left out.
+    """A sheet as people lay it out. Empty rows and unnamed columns, units, totals and footers are left out.
 
     Whatever depends on the whole file is found by a pass of its own, which only an untidy file pays for.
     """
 
-    def __init__(self, header: Sequence[str], above: Sequence[Sequence[str]]) -> None:
-        self.header = header
+    def __init__(self, path: Path, header: Sequence[str], above: Sequence[Sequence[str]]) -> None:
+        self._path, self.header = path, header
         self._titles = sum(any(cell.strip(SPACES) for cell in row) for row in above)
         self._empty_rows: int | None = None
-        self._total: bool | None = None
+        self._trailer: Trailer | None = None
 
     @abstractmethod
     def pieces(self) -> Iterator[Piece]:
@@ -96,39 +100,52 @@ class TextSheet(Sheet):
     def notes(self) -> tuple[str, ...]:
         if self._empty_rows is None:
             deque(self.blocks([0]), maxlen=0)
+        rows, totals, _ = self._trailer or Trailer()
         notes = {
             f"Left out {counted(self._titles, 'row')} above the column names.": self._titles,
             f"Left out {counted(self._empty_rows or 0, 'empty row')}.": self._empty_rows,
             "Left out the row below the column names, which holds only units or dashes.": self.has_units,
-            "Left out the last row, which is a total of the others.": self._total,
+            "Left out the last row, which is a total of the others.": rows == totals == 1,
+            f"Left out {counted(rows, 'row')} of totals or remarks at the end.": rows > (totals == 1),
         }
         return tuple(note for note, applies in notes.items() if applies)
 
     def blocks(self, places: Sequence[int]) -> Iterator[pa.Table]:
         wanted = [self.kept[place] for place in places]
-        held: tuple[pa.Table, Piece] | None = None
-        empty_rows = 0
+        # The last rows wait until it is known whether they are a total.
+        held: deque[tuple[pa.Table, Piece]] = deque()
+        rows = empty_rows = 0
         for piece in self._pieces():
-            cells, left_out = self._filled(piece, wanted)
+            cells, left_out = self._filled(piece, wanted, None if self._trailer else rows)
             empty_rows += left_out
             if cells.num_rows:
-                if held and held[0].num_rows:
-                    yield held[0]
-                held = cells if held or not self.has_units else _rows(cells, 1, cells.num_rows), piece
-        if self._total is None:
-            self._total = held is not None and self._ends_in_total(held[1])
+                cells = cells if held or not self.has_units else _rows(cells, 1, cells.num_rows)
+                rows += cells.num_rows
+                held.append((cells, piece))
+            while held and sum(it.num_rows for it, _ in held) - held[0][0].num_rows >= MOST_ROWS:
+                if (cells := held.popleft()[0]).num_rows:
+                    yield cells
+        self._trailer = self._trailer or self._find_trailer([piece for _, piece in held], rows)
         self._empty_rows = empty_rows
-        if held and held[0].num_rows > self._total:
-            yield _rows(held[0], 0, held[0].num_rows - self._total)
+        remaining = sum(cells.num_rows for cells, _ in held) - self._trailer.rows
+        for cells, _ in held:
+            if min(remaining, cells.num_rows) > 0:
+                yield _rows(cells, 0, min(remaining, cells.num_rows))
+            remaining -= cells.num_rows
 
     def sample(self) -> pa.Table:
         return first_rows((self._filled(piece, self.kept)[0] for piece in self._pieces()), self.schema)
 
-    def _filled(self, piece: Piece, places: Sequence[int]) -> tuple[pa.Table, int]:
-        """Some columns of a piece without its empty rows, and the number of those."""
+    def _filled(self, piece: Piece, places: Sequence[int], above: int | None = None) -> tuple[pa.Table, int]:
+        """Some columns of a piece without its empty rows, and the number of those.
+
+        Given the number of rows `above`, it also looks for a second header.
+        """
         # The first column is seldom blank, so it mostly shows that no row is empty.
         parsed = {place: at for at, place in enumerate(dict.fromkeys([self.kept[0], *places]))}
         cells = piece(list(parsed))
+        if above is not None:
+            self._refuse_second_header(piece, cells.column(0), above)
         empty = empty_rows(cells) if len(self.kept) > 1 else None
         if empty is not None and len(parsed) < len(self.kept):
             empty = empty_rows(piece(self.kept))
@@ -153,34 +170,75 @@ class TextSheet(Sheet):
         cells = self.sample()
         if cells.num_rows < 2:
             return False
-        first = _row(cells, 0)
+        first = _folded(cells[:1])[0]
         return sum(map(bool, first)) > 1 and all(map(_UNIT.fullmatch, first))
 
-    def _ends_in_total(self, piece: Piece) -> bool:
-        """Total may be a customer's name, so the label is not enough: some column must add up."""
-        last = _row(self._filled(piece, self.kept)[0], -1)
-        return any(map(_TOTAL.fullmatch, last)) and any(
-            math.isclose(self._sum(place, mark) - total, total, rel_tol=1e-6, abs_tol=0.005)
-            for place, written in zip(self.kept, last, strict=True)
-            for mark in ".,"
-            if (total := read_number(written, mark))
+    def _find_trailer(self, pieces: list[Piece], count: int) -> Trailer:
+        if count < 2:
+            return Trailer()
+        first = _folded(self.sample())[self.has_units :]
+        if Columns(first[1:-MOST_ROWS] or first[1:2]).is_summary(first[0]) and any(first[0][1:]):
+            raise self._no_customer(1, first[0], "a total")
+        tails = (self._filled(piece, self.kept)[0][-MOST_ROWS:] for piece in pieces)
+        last = [row for tail in tails for row in _folded(tail)][-min(MOST_ROWS, count) :]
+        trailer = find_trailer(first, last, count, partial(self._sums, last))
+        if trailer.in_doubt:
+            raise self._no_customer(count - trailer.rows + 1, last[-trailer.rows], "a total or a footer")
+        return trailer
+
+    def _no_customer(self, number: int, row: Sequence[str], likeness: str) -> FileError:
+        return FileError(
+            f"Row {number:,} of {self._path} looks like {likeness}: {', '.join(row)[:100]}\n"
+            "Delete it, with any other row that is no customer, such as a subtotal. If it is a customer, "
+            "move it to the middle of the table."
         )
 
-    def _sum(self, place: int, mark: str) -> float:
-        tallies = (piece([place]).column(0).value_counts().flatten() for piece in self._pieces())
-        return sum(
-            (read_number(fold(cell or ""), mark) or 0) * rows
-            for cells, counts in tallies
-            for cell, rows in zip(cells.to_pylist(), counts.to_pylist(), strict=True)
-        )
+    def _sums(self, last: list[list[str]], wanted: Sequence[tuple[int, str]], left_out: int) -> list[float]:
+        sums = [-sum(read_number(row[at], mark) or 0 for row in last[-left_out:]) for at, mark in wanted]
+        places = {place: at for at, place in enumerate(dict.fromkeys(place for place, _ in wanted))}
+        for piece in self._pieces():
+            cells = piece([self.kept[place] for place in places])
+            for at, (place, mark) in enumerate(wanted):
+                sums[at] += _sum(cells.column(places[place]).combine_chunks(), mark)
+        return sums
+
+    @cached_property
+    def _names(self) -> pa.Array:
+        """The ways in which a second header may spell a name, after the mark that starts a second file."""
+        names = (self.header[place].strip(SPACES) for place in self.kept)
+        forms = {form for name in names if name for form in (name, name.lower(), name.upper(), name.title())}
+        return strings([*forms, *(f"\ufeff{form}" for form in forms), *(f'\ufeff"{form}"' for form in forms)])
+
+    def _refuse_second_header(self, piece: Piece, firsts: pa.ChunkedArray, above: int) -> None:
+        """Exports that were joined may order their columns differently, which would swap the cells below."""
+        if pc.any(named := pc.is_in(firsts, self._names)).as_py():
+            names = {fold(self.header[place]) for place in self.kept}
+            places = pc.indices_nonzero(named)[:_SUSPECTS]
+            for place, row in zip(places.to_pylist(), _folded(piece(self.kept).take(places)), strict=True):
+                if 2 * len({row[0], *names.intersection(row[1:])} - {""}) > len(row):
+                    raise FileError(
+                        f"Row {above + place + 1:,} of {self._path} repeats the column names: "
+                        f"{', '.join(row)[:100]}\nThe file seems to join two tables. Use each alone, or put "
+                        "their columns in one order and then delete that row."
+                    )
+
+
+def _sum(cells: pa.Array, mark: str) -> float:
+    if len(cells) and isinstance(found := parse_numbers(cells, mark), Parsed):
+        return float(found.values.sum(dtype=float))
+    texts, counts = (it.to_pylist() for it in cells.value_counts().flatten())
+    return sum(
+        (read_number(fold(text or ""), mark) or 0) * rows for text, rows in zip(texts, counts, strict=True)
+    )
+
+
+def _folded(cells: pa.Table) -> list[list[str]]:
+    columns = (column.to_pylist() for column in cells.columns)
+    return [[fold(cell or "") for cell in row] for row in zip(*columns, strict=True)]
 
 
 def _rows(cells: pa.Table, start: int, stop: int) -> pa.Table:
     return cells.slice(start, stop - start)
-
-
-def _row(cells: pa.Table, row: int) -> list[str]:
-    return [fold(column[row].as_py() or "") for column in cells.columns]
 
 
 def _blank(column: pa.ChunkedArray) -> pa.ChunkedArray:

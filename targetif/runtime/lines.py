@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from decimal import Decimal
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -51,8 +52,18 @@ def _as_text(column: pa.Array) -> pa.Array:
     kind = column.type
     if not (pa.types.is_nested(kind) or pa.types.is_duration(kind) or _is_bytes(kind)):
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            return column.cast(_STRING)
+            cells = column.cast(_STRING)
+            return _without_exponents(cells) if pa.types.is_decimal(kind) else cells
     return pa.array(list(map(_written, column.to_pylist())), _STRING)
+
+
+def _without_exponents(decimals: pa.Array) -> pa.Array:
+    """Arrow writes a small decimal with an exponent, and so 0 as 0E-18."""
+    if b"E" not in letters_of(decimals)[1].tobytes():
+        return decimals
+    odd = pc.match_substring(decimals, "E").fill_null(False)
+    plain = [f"{Decimal(it):f}" if Decimal(it) else "0" for it in decimals.filter(odd).to_pylist()]
+    return pc.replace_with_mask(decimals, odd, strings(plain))
 
 
 def _is_bytes(kind: pa.DataType) -> bool:

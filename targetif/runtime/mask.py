@@ -4,7 +4,7 @@ from datetime import date
 
 import numpy as np
 
-from targetif.compiler.lower import DecisionList, Formula, Test, as_of_day, lower, lower_policy
+from targetif.compiler.lower import DecisionList, Formula, Test, as_of_time, lower, lower_policy
 from targetif.grammar import nodes
 from targetif.runtime.column import Array, Column
 from targetif.runtime.execute import execute
@@ -13,12 +13,12 @@ from targetif.runtime.table import as_table
 
 
 def formula_mask(formula: Formula[Test], table: object, as_of: date | str | None = None) -> Array:
-    return execute(bind(formula, as_table(table), as_of_day(as_of)))
+    return execute(bind(formula, as_table(table), as_of_time(as_of)))
 
 
 def choices(policy: DecisionList, table: object, as_of: date | str | None = None) -> Array:
     """For each row, an index into `policy.decisions`. The limit on rules keeps it within int8."""
-    known, day = as_table(table), as_of_day(as_of)
+    known, day = as_table(table), as_of_time(as_of)
     xp = known.xp
     chosen = xp.full(len(known), policy.otherwise, dtype=xp.int8)
     for choice, formula in reversed(policy.rules):

@@ -6,11 +6,6 @@ from functools import lru_cache
 
 from targetif.compiler import cells
 
-# A formula that failed left no value.
-BLANKS = frozenset(cells.BLANKS) | {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-ANSWERS = dict.fromkeys([*cells.YES, "wahr", "vrai", "verdadero", "ja", "oui", "sí"], True)
-ANSWERS |= dict.fromkeys([*cells.NO, "falsch", "faux", "falso", "nein", "non"], False)
-
 _UNIT = r"(?:[a-z]{0,2}\$|[€£¥₹₩₽₺₪฿]|usd|eur|gbp|chf|jpy|cad|aud|inr|kr\.?|zł)"
 _GAPS = " \xa0\u202f\u2009'’"
 _SIGN = r"[-+−–]"
@@ -69,13 +64,12 @@ def is_label(text: str) -> bool:
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
-_TIME = r"(?:t|,? +)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)?"
-_DAY_AND_TIME = re.compile(rf"([^:]{{4,40}}?\d){_TIME} *".encode(), re.IGNORECASE)
+_DAY_AND_TIME = re.compile(rf"([^:]{{4,40}}?\d){cells.TIME} *".encode(), re.IGNORECASE)
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _DATES = [
-    re.compile(f"{pattern}(?:{_TIME})?")
+    re.compile(f"{pattern}(?:{cells.TIME})?")
     for pattern in (
         r"(?P<year>\d{4})([-/.])(?P<month>\d{1,2}|[a-z]{3})\2(?P<day>\d{1,2})",
         r"(?P<first>\d{1,2})(?P<gap>[-/.])(?P<second>\d{1,2})(?P=gap)" + _YEAR,
@@ -85,6 +79,12 @@ _DATES = [
 ]
 # The rule of POSIX and of Python's strptime: 69 is 1969 and 68 is 2068.
 _FIRST_SHORT_YEAR = 69
+
+
+def has_short_year(text: str) -> bool:
+    """Whether a date leaves out its century."""
+    found = next(filter(None, (pattern.fullmatch(text) for pattern in _DATES)), None)
+    return found is not None and len(found["year"]) == 2
 
 
 def day_size(cell: bytes) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from targetif.compiler.cells import fold
+from targetif.compiler.cells import BLANKS, fold
 from targetif.runtime.buffers import (
     blanked,
     bools,
@@ -22,8 +23,8 @@ from targetif.runtime.buffers import (
     strings,
     values_of,
 )
-from targetif.runtime.column import Array
-from targetif.runtime.notation import BLANKS, is_label, read_number, unit_of
+from targetif.runtime.column import Array, Instants
+from targetif.runtime.notation import is_label, read_number, unit_of
 
 _USUAL_BLANKS = ("NA", "NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N")
 # An exponent, infinity, digits of another script, or so many that the scale cannot be told from a float.
@@ -40,6 +41,9 @@ class Parsed(NamedTuple):
     units: tuple[tuple[str, Array], ...] = ()
     labelled: bool = False
     universal: bool = False
+    # As in `Column`, for dates that name a zone.
+    zone: str | None = None
+    instants: Callable[[], Instants] | None = None
 
 
 def parsed(cells: pa.Array) -> Parsed:

@@ -3,33 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from targetif.errors import UsageError
+from targetif.errors import DataError, UsageError
+from targetif.files import replacing
 from targetif.grammar.nodes import Decision
 from targetif.progress import stage
 from targetif.runtime.buffers import bools, strings
-from targetif.runtime.column import Array
+from targetif.runtime.column import EPOCH, TICKS_A_DAY, Array
 from targetif.runtime.formats import PARQUET_SUFFIXES
-from targetif.runtime.numerals import shapes_of
+from targetif.runtime.lossless import lossless_types
 from targetif.runtime.packing import PACKED_SUFFIXES, packing
 from targetif.runtime.sheet import Sheet
-from targetif.runtime.text import replacing
 from targetif.runtime.threads import prefetched
 
 _WORKBOOK = ".xlsx"
 _TEXT = ("", ".csv", ".tsv", ".tab", ".txt", ".dat", ".psv")
-# Up to 15 digits with a point or 18 without, which a double or a 64-bit integer gives back unchanged.
-_LOSSLESS = {
-    pa.int64(): r"^(0|-?[1-9]\d{0,17}|)$",
-    pa.float64(): r"^(-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d\d?)?|)$",
-    pa.date32(): r"^(\d{4}-\d\d-\d\d|)$",
-}
-_PROBED_ROWS = 50
 
 
 def inner_suffix(path: Path) -> str:
@@ -83,10 +76,12 @@ def write_rows(path: Path, sheet: Sheet, blocks: Iterable[tuple[pa.Table, Mappin
     """
     suffix = inner_suffix(path)
     with replacing(path) as scratch, stage(f"Writing {path.name}", sheet.estimated_rows) as advance:
-        kinds = None if sheet.typed or suffix in _TEXT else _lossless_types(sheet)
+        kinds = None if sheet.typed or suffix in _TEXT else lossless_types(sheet)
 
         def tables() -> Iterator[pa.Table]:
             for cells, added in blocks:
+                if sheet.typed and suffix not in PARQUET_SUFFIXES:
+                    _refuse_endless_dates(cells, path)
                 if kinds is not None:
                     typed = [column.cast(kind) for column, kind in zip(cells.columns, kinds, strict=True)]
                     cells = pa.Table.from_arrays(typed, cells.column_names)
@@ -112,25 +107,17 @@ def write_rows(path: Path, sheet: Sheet, blocks: Iterable[tuple[pa.Table, Mappin
                 write_lines(stream, sheet, _delimiter(sheet, suffix), tables())
 
 
-def _lossless_types(sheet: Sheet) -> list[pa.DataType]:
-    """A text file's columns become numbers or dates where nothing is lost by it: 001 stays text."""
-    possible = [list(_LOSSLESS) for _ in sheet.schema]
-    for block in prefetched(sheet.blocks(range(len(possible)))):
-        for kinds, column in zip(possible, block.columns, strict=True):
-            for part in (column[:_PROBED_ROWS], column):
-                if kinds:
-                    shapes = shapes_of(part.combine_chunks()).dictionary
-                    kinds[:] = [kind for kind in kinds if _fits(part, shapes, kind)]
-        if not any(possible):
-            break
-    return [kinds[0] if kinds else pa.string() for kinds in possible]
-
-
-def _fits(cells: pa.ChunkedArray, shapes: pa.Array, kind: pa.DataType) -> bool:
-    if pc.all(pc.match_substring_regex(shapes, _LOSSLESS[kind])).as_py():
-        with suppress(pa.ArrowInvalid):
-            return kind != pa.date32() or cells.cast(kind) is not None
-    return False
+def _refuse_endless_dates(cells: pa.Table, path: Path) -> None:
+    """Databases store "infinity" as a date that no calendar has."""
+    for name, column in zip(cells.column_names, cells.columns, strict=True):
+        if pa.types.is_date(column.type) or pa.types.is_timestamp(column.type):
+            ticks = TICKS_A_DAY[getattr(column.type, "unit", "ms")] if column.type.byte_width == 8 else 1
+            ends = pc.min_max(column.cast(pa.int64() if ticks > 1 else pa.int32())).as_py().values()
+            if any(end and not 1 <= end // ticks + EPOCH <= date.max.toordinal() for end in ends):
+                raise DataError(
+                    f"`{name}` holds a date outside the years 1 to 9999, which {path.name} cannot hold. "
+                    "Write a .parquet file, or blank that cell."
+                )
 
 
 def _delimiter(sheet: Sheet, suffix: str) -> str:

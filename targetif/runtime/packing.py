@@ -16,8 +16,8 @@ from typing import Any
 import pyarrow as pa
 
 from targetif.errors import FileError
+from targetif.files import reading
 from targetif.runtime.spill import Spill
-from targetif.runtime.text import reading
 
 ZIP = b"PK\x03\x04"
 
@@ -31,6 +31,7 @@ PACKED_SUFFIXES = (".gz", ".xz", ".zip", *_CODECS_BY_SUFFIX)
 _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
 _DAMAGE = (pa.ArrowException, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError)
 _MEASURED_BYTES = 32 << 20
+_START_BYTES = 64
 
 
 class InputFile:
@@ -81,7 +82,7 @@ class InputFile:
     def start(self) -> bytes:
         """The first bytes of the content, which tell its format."""
         with self.unpacked() as content:
-            return bytes(content.read(8))
+            return bytes(content.read(_START_BYTES))
 
     @property
     def estimated_size(self) -> int:

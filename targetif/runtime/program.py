@@ -8,8 +8,8 @@ array code in `mask`, or a fused kernel) needs to know nothing of the language.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -29,11 +29,12 @@ from targetif.compiler.lower import (
     Negated,
     Test,
     Within,
+    as_of_day,
 )
 from targetif.compiler.thresholds import float_bound, integer_bound
 from targetif.errors import DataError
 from targetif.grammar.nodes import Relation
-from targetif.runtime.column import EPOCH, Array, Column, Pieces, holds_floats, namespace
+from targetif.runtime.column import EPOCH, Array, Column, Pieces, holds_floats, namespace, whole
 
 if TYPE_CHECKING:
     from targetif.runtime.table import Table
@@ -107,7 +108,8 @@ def bind(formula: Formula[Test], table: Table, as_of: date) -> Program:
             below, above = Decimal(-1), Decimal(len(column.levels) - 1)
             guards[column] = AnyOf((compare(column.stored, "<", below), compare(column.stored, ">", above)))
         if isinstance(part, Blank):
-            return blank(column)
+            marks = table.context.blank_levels(column, part.read.texts)
+            return AnyOf((blank(column), _among(column, marks))) if marks else blank(column)
         if column.kind is Kind.BLANK:
             return NEVER
         if isinstance(part, Answer) and column.kind is Kind.NUMBER:
@@ -142,6 +144,8 @@ def _steps(test: Within | Among | Answer, column: Column, as_of: date) -> Formul
     match test:
         case Within(_, bounds):
             _refuse_other_scale(test, column)
+            if test.counts_back:
+                column, as_of = with_one_today(column, as_of, test.read.zone)
             limits = (
                 (sign, limit.on(as_of) if isinstance(limit, DaysAgo) else limit) for sign, limit in bounds
             )
@@ -154,6 +158,19 @@ def _steps(test: Within | Among | Answer, column: Column, as_of: date) -> Formul
             return _among(column, matching_codes(test, column))
 
 
+def with_one_today(column: Column, as_of: date, zone: str | None) -> tuple[Column, date]:
+    """Today in the zone of the column's days. Where cells differ in zone, their days move to make it one."""
+    today = as_of_day(as_of, zone)
+    if zone or not isinstance(as_of, datetime) or column.instants is None:
+        return column, today
+    from targetif.runtime.zones import day_number, todays
+
+    ahead = todays(column, as_of) - day_number(today)
+    if isinstance(ahead, int):
+        return column, today + timedelta(ahead)
+    return replace(column, stored=whole(column.stored) - ahead), today
+
+
 def _refuse_other_scale(test: Within, column: Column) -> None:
     """Beside cells such as 12%, which mean 0.12, a threshold of 10 was surely meant as 10%."""
     largest = column.largest_percentage
@@ -161,7 +178,7 @@ def _refuse_other_scale(test: Within, column: Column) -> None:
         if largest is not None and isinstance(limit, Decimal) and abs(limit) > max(1, 2 * largest):
             raise DataError(
                 f"`{column.name}` is written in per cent, so 12% is read as 0.12, and no cell comes near "
-                f"{limit:f}. For {limit:f}%, write {limit / 100:f}."
+                f"{limit:f}. For {limit:f}%, write {limit / 100:f}, with no unit."
             )
 
 

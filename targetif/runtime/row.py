@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from targetif.compiler.kinds import find_column
-from targetif.compiler.lower import DecisionList, as_of_day, lower, lower_policy
+from targetif.compiler.lower import DecisionList, as_of_time, lower, lower_policy
 from targetif.compiler.python import row_function
 from targetif.errors import DataError
 from targetif.grammar import nodes
@@ -42,7 +42,7 @@ def row_error(fault: Exception, row: Row) -> DataError:
 
 def _run(function: RowFunction, row: Row, as_of: date | str | None) -> nodes.Decision:
     try:
-        return function(row, as_of_day(as_of))
+        return function(row, as_of_time(as_of))
     except ROW_FAULTS as fault:
         raise row_error(fault, row) from None
 

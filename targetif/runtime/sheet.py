@@ -17,6 +17,8 @@ class Sheet(ABC):
     delimiter: str | None = None
     line_end = "\n"
     encoding = "utf_8"
+    # The encoding, where nobody named it and the bytes would fit others as well.
+    guessed_encoding: str | None = None
 
     @property
     @abstractmethod

@@ -40,26 +40,27 @@ def _source(name: str, cells: Any) -> Source:
         return cells.source or typed(cells)
     if isinstance(cells, Coded):
         return typed(_coded(name, cells))
-    if hasattr(cells, "iloc") and isinstance(cells.dtype, np.dtype):
-        cells = cells.to_numpy()
-    elif hasattr(cells, "cat") and hasattr(cells, "iloc") and cells.cat.categories.inferred_type == "string":
-        from targetif.runtime.spelling import spelled
-        from targetif.runtime.written import Written
+    if hasattr(cells, "iloc"):
+        if hasattr(cells, "cat") and cells.cat.categories.inferred_type in ("string", "interval"):
+            from targetif.runtime.spelling import spelled
+            from targetif.runtime.written import Written
 
-        coded = Column(name, Kind.TEXT, cells.array.codes, levels=tuple(cells.cat.categories))
-        return spelled(Written(name, coded))
-    elif hasattr(cells, "to_physical") and hasattr(getattr(cells.dtype, "categories", None), "to_series"):
-        from targetif.runtime.arrow import arrow_source, polars_categorical
-
-        return arrow_source(name, polars_categorical(cells))
+            levels = tuple(map(str, cells.cat.categories))
+            return spelled(Written(name, Column(name, Kind.TEXT, cells.array.codes, levels=levels)))
+        if hasattr(cells, "cat") and cells.cat.categories.dtype == object:
+            cells = cells.astype(object)
+        cells = cells.sparse.to_dense() if hasattr(cells, "sparse") else cells
+        cells = cells.to_numpy() if isinstance(cells.dtype, np.dtype) else cells
+    elif hasattr(cells, "to_physical") and str(cells.dtype) in ("Object", "Int128", "UInt128"):
+        cells = cells.to_list()  # Arrow has no such types.
     if isinstance(cells, np.ndarray):
         if cells.dtype.kind in "biufM":
             return typed(_from_numpy(name, cells))
     elif hasattr(cells, "__array_namespace__") or hasattr(cells, "__cuda_array_interface__"):
         return typed(Column(name, Kind.FLAG if "bool" in str(cells.dtype) else Kind.NUMBER, cells))
-    from targetif.runtime.arrow import arrow_source, to_arrow
+    from targetif.runtime.arrow import converted_source
 
-    return arrow_source(name, to_arrow(cells))
+    return converted_source(name, cells)
 
 
 def _from_numpy(name: str, cells: Any) -> Column:

@@ -16,12 +16,12 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from targetif.compiler.cells import fold
+from targetif.compiler.cells import BLANKS, fold
 from targetif.compiler.kinds import Kind
 from targetif.compiler.lower import Code
 from targetif.errors import DataError, UsageError
-from targetif.runtime.column import Array, Column, Source, misfit
-from targetif.runtime.notation import BLANKS, is_number
+from targetif.runtime.column import Array, Column, Source, TwoReadingsError, misfit
+from targetif.runtime.notation import is_number
 from targetif.runtime.numerals import Parsed
 from targetif.runtime.sources import without_codes
 from targetif.runtime.written import CONVENTIONS, Cell, Written
@@ -172,6 +172,8 @@ class Survey:
             found.values.astype(fit.dtype, copy=False),
             found.nulls,
             origin="text",
+            zone=found.zone,
+            instants=found.instants,
             largest_percentage=fit.largest_percentage,
         )
 
@@ -180,7 +182,9 @@ class Survey:
         row, text = self._dispute
         readers = CONVENTIONS[self._kind].items()
         choices = " or ".join(f"{_OPTIONS[self._kind]} {way} for {read(fold(text))}" for way, read in readers)
-        return DataError(f'`{name}` can be read two ways: row {row + 1:,} holds "{text}". Give {choices}.')
+        return TwoReadingsError(
+            f'`{name}` can be read two ways: row {row + 1:,} holds "{text}". Give {choices}.'
+        )
 
 
 def spelled(written: Written, habits: Habits = PLAIN, surveys: Surveys | None = None) -> Source:

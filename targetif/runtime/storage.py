@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import date
 from typing import TYPE_CHECKING
 
 from targetif.compiler.cells import BLANKS, fold
@@ -18,7 +19,13 @@ if TYPE_CHECKING:
     from targetif.runtime.table import Column, Table
 
 
-def stored_columns(document: nodes.Document, data: object, types: Mapping[str, str]) -> dict[str, Stored]:
+def stored_columns(
+    document: nodes.Document,
+    data: object,
+    types: Mapping[str, str],
+    as_of: date | str | None = None,
+    allow_unseen: bool = False,
+) -> dict[str, Stored]:
     """What `types` declares, and what the table `data` shows of the other columns. Either may be empty."""
     used = walk.columns(document)
     known: dict[str, Stored] = {}
@@ -29,23 +36,31 @@ def stored_columns(document: nodes.Document, data: object, types: Mapping[str, s
     fixed = {name: stored.kind for name, stored in known.items() if stored.kind and stored.storage != "text"}
     check(document, dict.fromkeys(used, Kind.BLANK) | fixed)
     if data is not None:
-        from targetif.runtime.mask import policy_mask
+        from targetif.runtime.safeguards import check_table
         from targetif.runtime.table import as_table
 
         table = as_table(data)
-        policy_mask(document, table)  # It reports every misfit.
+        check_table(document, table, as_of=as_of, allow_unseen=allow_unseen)
+        keeps_case = any(name != name.lower() for name in table.context.names)
         for read in lower_policy(document).reads:
             name = find_column(read.column, table.names)
             given = known.get(read.column)
-            known[read.column] = replace(given or _shown(read, table), name=name)
+            known[read.column] = replace(given or _shown(read, table), name=name, keeps_case=keeps_case)
     return known
 
 
 def _shown(read: Read, table: Table) -> Stored:
     column = table.read(read)
     kind = None if column.kind is Kind.BLANK else column.kind
+    if column.origin == "duration" and read.kind is not None:
+        raise PolicyError(
+            f"`{read.column}` holds durations, which each database stores in its own way. Store their number "
+            f"of {read.unit or 'day'}s, and give --type {read.column}=double."
+        )
+    if column.origin == "duration":
+        return Stored(read.column)
     if column.origin != "text":
-        return Stored(read.column, kind, kind and _storage(column), column.zone)
+        return Stored(read.column, kind, kind and _storage(column), column.zone, sampled=True)
     if kind in READABLE_TEXT:
         for level in table.read(Read(read.column, Kind.TEXT, read.codes)).levels:
             if fold(level) not in BLANKS and not READABLE_TEXT[kind].fullmatch(fold(level)):
@@ -54,17 +69,33 @@ def _shown(read: Read, table: Table) -> Stored:
                     "Convert the column in the database, and say what it became, as in "
                     f"--type {read.column}={'date' if kind is Kind.DATE else 'double'}."
                 )
-    storage: Storage | None = "text"
-    if not table.typed and kind in (Kind.NUMBER, Kind.FLAG):
-        # A CSV file has no types. Whoever loads it gives numbers a number type, but yes and no any type.
-        storage = _storage(column) if kind is Kind.NUMBER else None
-        if storage == "integer" and column.missing is not None:
-            storage = None  # pandas would load it as floats with NaN.
-    return Stored(read.column, kind, storage)
+    if table.typed:
+        return Stored(read.column, kind, "text", "UTC" if _offsets(column) == {0} else None)
+    # A CSV file has no types. A database may hold its numbers as floats of any width, its yes and no as
+    # anything, and its times with or without a zone.
+    if kind is not Kind.DATE:
+        return Stored(read.column, kind)
+    if (offsets := _offsets(column)) - {0} and not read.zone and read.kind:
+        raise PolicyError(
+            f"`{read.column}` holds times at an offset from UTC, which a database may not keep. Name "
+            'their zone in the policy, as in `Count days in "America/Chicago".`'
+        )
+    return Stored(read.column, kind, "written", "UTC" if offsets == {0} else None)
+
+
+def _offsets(column: Column) -> set[float]:
+    """The minutes east of UTC that a column's cells name. Days in a policy's zone name none."""
+    if column.instants is None:
+        return set()
+    import numpy as np
+
+    offsets = column.instants().offsets
+    offsets = offsets if column.missing is None else offsets[~column.missing]
+    return set(np.unique(offsets[~np.isnan(offsets)]).tolist())
 
 
 def _storage(column: Column) -> Storage:
-    if column.origin is not None and column.origin != "text":
+    if column.origin == "decimal" or column.origin == "timestamp":
         return column.origin
     if column.kind is Kind.NUMBER:
         dtype = str(column.stored.dtype)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from targetif.compiler.cells import TIME_UNITS, fold
 from targetif.compiler.kinds import Kind, find_column
 from targetif.compiler.lower import Code, Read, blank_codes
 from targetif.errors import DataError
 from targetif.runtime.column import Array, Coded, Column, Source, namespace, taken
-from targetif.runtime.sources import blanking, first_filled, inferred, source_of
+from targetif.runtime.marks import Context
+from targetif.runtime.sources import blanking, first_filled, inferred, source_of, without_codes
 
 __all__ = ["Coded", "Column", "Table", "as_table"]
 
@@ -28,7 +30,8 @@ class Table:
     """`notes` says what reading a file left out, such as title rows. `xp` is the library of its masks.
 
     A table is `typed` unless it came from a file that holds only text. A batch starts at its file's
-    `first_row`, counted from 0. Sources that are `repeatable` make a column again at little cost.
+    `first_row`, counted from 0, and shares its `context`. Sources that are `repeatable` make a column again
+    at little cost.
     """
 
     def __init__(
@@ -41,6 +44,7 @@ class Table:
         typed: bool = True,
         first_row: int = 0,
         repeatable: bool = False,
+        context: Context | None = None,
     ) -> None:
         named = list(sources)
         self.names = tuple(name for name, _ in named)
@@ -56,7 +60,8 @@ class Table:
         read = lru_cache(kept)(lambda place, kind, codes: named[place][1](kind, codes))
         cached: list[Source] = [partial(read, place) for place in range(len(named))]
         self._sources = cached = list(map(_sharing, cached)) if kept else cached
-        self._column = lru_cache(kept)(lambda place: inferred(cached[place]))
+        self.context = context = context or Context.of(self.names, cached)
+        self._column = lru_cache(kept)(lambda place: _settled(cached[place], context))
         self._kept = kept
         self._taken_from: Table | None = None
 
@@ -71,13 +76,33 @@ class Table:
             self._places[name] = self.names.index(find_column(name, self.names))
         return self._places[name]
 
-    def column(self, name: str) -> Column:
-        """A column as the kind it seems to be. Text levels are trimmed, sorted and distinct but for case."""
-        return self._column(self._place(name))
+    def column(self, name: str, texts: Container[str] = ()) -> Column:
+        """A column as the kind it seems to be. Text levels are trimmed, sorted and distinct but for case.
+
+        A mark such as NULL is a blank, unless it is among the folded `texts`.
+        """
+        place = self._place(name)
+        return _settled(self._sources[place], self.context, texts) if texts else self._column(place)
 
     def read(self, read: Read) -> Column:
-        """A column as a clause needs it. Text that looks like numbers serves as either."""
-        return self._sources[self._place(read.column)](read.kind, read.codes)
+        """A column as a clause needs it. Text that looks like numbers serves as either.
+
+        Marks such as NULL are still levels, since only a test for blanks can tell.
+        """
+        source = self._sources[self._place(read.column)]
+        column = source(read.kind, read.codes)
+        if (read.zone and column.instants) or (read.unit in TIME_UNITS and column.origin == "duration"):
+            # A code is in the policy's zone or unit, so it is applied afterwards.
+            column = source(read.kind, frozenset(code for code in read.codes if isinstance(code, str)))
+            return without_codes(_rescaled(column, read), read.codes)
+        return column
+
+    def replacing(self, read: Read, column: Column) -> Table:
+        """This table with another column for one reading."""
+        sources, place = list(self._sources), self._place(read.column)
+        own = sources[place]
+        sources[place] = lambda kind, codes: column if kind is read.kind else own(kind, codes)
+        return self._derived(sources, self._rows, self.first_row)
 
     def stray_text(self, name: str) -> str | None:
         """A note, if a few words are all that keep a column from being numbers."""
@@ -118,8 +143,31 @@ class Table:
     def _derived(self, sources: list[Source], rows: int, first_row: int = 0) -> Table:
         named = zip(self.names, sources, strict=True)
         return Table(
-            named, rows, xp=self.xp, notes=self.notes, typed=self.typed, first_row=first_row, repeatable=True
+            named,
+            rows,
+            xp=self.xp,
+            notes=self.notes,
+            typed=self.typed,
+            first_row=first_row,
+            repeatable=True,
+            context=self.context,
         )
+
+
+def _settled(source: Source, context: Context, texts: Container[str] = ()) -> Column:
+    column = inferred(source)
+    marks = frozenset(fold(column.levels[code]) for code in context.blank_levels(column, texts))
+    return inferred(source, marks) if marks else column
+
+
+def _rescaled(column: Column, read: Read) -> Column:
+    if read.zone:
+        from targetif.runtime.zones import in_zone
+
+        return in_zone(column, read.zone)
+    # Through whole microseconds, so that an hour in days is exactly 1 again.
+    microseconds = np.round(column.stored * (TIME_UNITS["day"] * 1e6))
+    return replace(column, stored=microseconds / (TIME_UNITS[read.unit or "day"] * 1e6))
 
 
 def _sharing(source: Source) -> Source:
@@ -160,6 +208,8 @@ def _from_frame(frame: Any) -> Table:
         names, pick = frame.columns, lambda position: frame.iloc[:, position]
     elif "polars.DataFrame" in libraries:
         names, pick = frame.columns, frame.to_series
+    elif "polars.LazyFrame" in libraries:
+        return _from_frame(frame.collect())
     elif libraries & {"pyarrow.Table", "pyarrow.RecordBatch"}:
         names, pick = frame.schema.names, frame.column
     elif hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "columns"):

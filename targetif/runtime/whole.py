@@ -102,7 +102,8 @@ class _SpilledText:
             if (kind, codes) in converted:
                 return converted[kind, codes]()
             column = convert(kind, codes)
-            if isinstance(column.levels, tuple):  # Millions of levels would stay in memory.
+            # Millions of levels, or the text behind instants, would stay in memory.
+            if isinstance(column.levels, tuple) and column.instants is None:
                 stored, nulls = self._store(column.stored), self._store(column.nulls)
                 rest = replace(column, stored=None, nulls=None)
                 converted[kind, codes] = lambda: replace(rest, stored=stored(), nulls=nulls())

@@ -17,6 +17,7 @@ from targetif.compiler.kinds import fold
 from targetif.errors import FileError, UsageError
 from targetif.runtime.buffers import empty_as_null, strings
 from targetif.runtime.layout import Piece, TextSheet, empty_rows, header_position
+from targetif.runtime.number_formats import padded_cells
 from targetif.runtime.packing import InputFile
 from targetif.runtime.sheet import SAMPLE_ROWS, Sheet
 
@@ -35,7 +36,7 @@ class WorkbookSheet(TextSheet):
             rows, self._others = _read_rows(stream.read(), file.path, sheet)
         top = [[_written(cell, mark) for cell in row] for row in rows[:SAMPLE_ROWS]]
         place = header_position(top)
-        super().__init__(top[place], top[:place])
+        super().__init__(file.path, top[place], top[:place])
         self._body = rows[place + 1 :]
         columns = [
             empty_as_null(strings([_written(row[column], mark) for row in self._body]))
@@ -75,10 +76,9 @@ def _read_rows(data: bytes, path: Path, sheet: str | None) -> tuple[list[list[An
             )
         else:
             shown = (name for name in book.sheet_names if fold(name) == fold(sheet))
-        sheets = {
-            name: rows
-            for name in shown
-            if (rows := book.get_sheet_by_name(name, load_merged_cells=False).to_python())
+        opened = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in shown}
+        sheets: dict[str, list[list[Any]]] = {
+            name: rows for name, it in opened.items() if (rows := it.to_python())
         }
     except CalamineError as error:
         raise FileError(f"{path} is not a workbook that can be read: {error}.") from None
@@ -90,7 +90,11 @@ def _read_rows(data: bytes, path: Path, sheet: str | None) -> tuple[list[list[An
             raise FileError(f"{path} is empty: it has no column names and no rows.")
         listed = ", ".join(f'"{name}"' for name in sheets or book.sheet_names)
         raise UsageError(f"{path} has the sheets {listed}. Name one that holds a table with --sheet.")
-    return next(rows for name, rows in sheets.items() if name not in remarks), remarks
+    name = next(name for name in sheets if name not in remarks)
+    top, left = opened[name].start or (0, 0)
+    for row, column, text in padded_cells(data, name):
+        sheets[name][row - top][column - left] = text
+    return sheets[name], remarks
 
 
 def _holds_remarks(rows: list[list[Any]]) -> bool:
@@ -130,6 +134,12 @@ def _values(column: pa.ChunkedArray) -> list[Any]:
     return list(column.to_pylist())
 
 
+def _fits_a_cell(number: float | Decimal) -> bool:
+    """A workbook would round a longer number, so that one is written as text."""
+    digits = f"{number:f}".replace(".", "").strip("-0") if isinstance(number, Decimal) else ""
+    return abs(number) < 10**_EXCEL_DIGITS and len(digits) <= _EXCEL_DIGITS
+
+
 def _write_rows(path: Path, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Text is written as text, so no cell becomes a formula or a link."""
     from xlsxwriter import Workbook
@@ -150,11 +160,13 @@ def _write_rows(path: Path, names: Sequence[str], rows: Iterable[Sequence[Any]])
                     continue
                 if isinstance(cell, bool):
                     sheet.write_boolean(number, column, cell)
-                elif isinstance(cell, int | float | Decimal) and abs(cell) < 10**_EXCEL_DIGITS:
+                elif isinstance(cell, int | float | Decimal) and _fits_a_cell(cell):
                     sheet.write_number(number, column, cell)
                 elif type(cell) in formats and getattr(cell, "year", 1900) >= 1900:
                     sheet.write_datetime(number, column, cell, formats[type(cell)])
-                elif sheet.write_string(number, column, str(cell)):
+                elif sheet.write_string(
+                    number, column, f"{cell:f}" if isinstance(cell, Decimal) else str(cell)
+                ):
                     raise UsageError(
                         f"Row {number:,} of `{names[column]}` is longer than a workbook's cell, "
                         f"{_LONGEST_CELL:,} characters. Write a .csv or .parquet file."

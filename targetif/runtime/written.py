@@ -6,14 +6,14 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from targetif.compiler.cells import fold
+from targetif.compiler.cells import ANSWERS, BLANKS, fold
 from targetif.compiler.kinds import Kind
 from targetif.runtime.buffers import (
     blanked,
@@ -26,10 +26,11 @@ from targetif.runtime.buffers import (
     strings,
     values_of,
 )
-from targetif.runtime.column import EPOCH, Array, Column, look_up
-from targetif.runtime.notation import ANSWERS, BLANKS, day_size, read_date, read_number
+from targetif.runtime.column import EPOCH, Array, Column, Instants, look_up
+from targetif.runtime.notation import day_size, read_date, read_number
 from targetif.runtime.numerals import Parsed, parse_numbers, parsed, shapes_of
 from targetif.runtime.sources import without_codes
+from targetif.runtime.zones import written_zones
 
 MARKS = {"point": ".", "comma": ","}
 CONVENTIONS: dict[Kind, dict[str, Callable[[str], Any]]] = {
@@ -132,12 +133,25 @@ def _by_row(found: Parsed, codes: Array) -> Parsed:
 
     nulls = codes < 0 if found.nulls is None else spread(found.nulls, blank=True)
     units = tuple((unit, spread(marked)) for unit, marked in found.units)
-    return found._replace(values=spread(found.values), nulls=nulls if nulls.any() else None, units=units)
+    by_level = found.instants
+    return found._replace(
+        values=spread(found.values),
+        nulls=nulls if nulls.any() else None,
+        units=units,
+        instants=by_level and (lambda: Instants(*map(spread, by_level()))),
+    )
 
 
 def _days(texts: pa.Array, convention: str) -> Parsed | int:
-    """Without their times of day, even many cells are few distinct texts."""
     coded = shapes_of(texts)
+    found, (zone, instants) = _days_as_written(texts, coded, convention), written_zones(texts, coded)
+    if isinstance(found, int) or instants is None:
+        return found
+    return found._replace(zone=zone, instants=cache(partial(instants, found.values)))
+
+
+def _days_as_written(texts: pa.Array, coded: pa.DictionaryArray, convention: str) -> Parsed | int:
+    """Without their times of day, even many cells are few distinct texts."""
     shapes = [shape.encode() for shape in coded.dictionary.to_pylist()]
     sizes = list(map(day_size, shapes))
     if sizes != list(map(len, shapes)):

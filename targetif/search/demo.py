@@ -14,8 +14,8 @@ import pyarrow.csv
 
 from targetif.errors import FileError
 from targetif.experiment.retailer import DEMO_COLUMNS, DEMO_ROWS, PLANTED, simulate_retailer
+from targetif.files import replacing, write_text
 from targetif.policy import Policy, parse
-from targetif.runtime.text import replacing, write_text
 from targetif.search.find import find_policy
 from targetif.search.result import SearchResult
 

@@ -66,7 +66,7 @@ def improve(training: Training, options: SearchOptions, start: nodes.Document) -
 
     statements = tuple(best if it is start.sentence else it for it in start.statements)
     # A policy that needs no change keeps its own words.
-    unchanged = not edits and set(training.vocabulary.statements) <= set(statements)
+    unchanged = not edits and set(training.vocabulary.statements) <= {*statements, *training.pool.readings}
     policy = Policy(start if unchanged else reword(nodes.Document(statements), training.vocabulary))
     searched = (
         f"policies of up to {counted(longest, 'clause')} within {counted(edits, 'edit')} of the original"

@@ -7,9 +7,9 @@ from typing import Any
 
 from targetif.errors import UsageError
 from targetif.experiment import Experiment, LeakError, Whole, actions_taken, split, stop_on_leaks
-from targetif.experiment.evaluation import columns_read
+from targetif.experiment.evaluation import columns_read, safeguards_on
 from targetif.experiment.leaks import find_leaks
-from targetif.grammar import nodes
+from targetif.grammar import nodes, walk
 from targetif.policy import Policy
 from targetif.search.complexity import Complexity, measure, rademacher
 from targetif.search.conclusion import conclude
@@ -74,6 +74,12 @@ def check_given(whole: Whole, options: SearchOptions) -> None:
     read = columns_read(nodes.Document((sentence, *options.read_vocabulary().statements)), experiment)
     if protected := columns_read(nodes.Document((sentence,)), experiment) & set(experiment.protected):
         raise UsageError(f"The given sentence reads {listed(sorted(protected))}, which is --protected.")
+    clauses = walk.sentence_clauses(nodes.Document((sentence,)))
+    written = nodes.Target(
+        walk.join(nodes.Or, clauses) if clauses else nodes.Constant(True)
+    )  # It has no holes.
+    given = nodes.Document((written, *options.read_vocabulary().statements))
+    safeguards_on(given, whole).judge(allow_unseen=True)
     others = sorted(read.difference(experiment.features))
     if others and (leaks := find_leaks(whole, others)):
         raise LeakError(leaks, in_policy=True)

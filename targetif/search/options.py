@@ -9,10 +9,10 @@ from typing import Literal
 
 from targetif.errors import UsageError
 from targetif.experiment.scores import Method as ScoreMethod
-from targetif.grammar.nodes import Call, Define, Document, Never, Treat
+from targetif.files import read_text
+from targetif.grammar.nodes import Document, Standing
 from targetif.grammar.parser import parse_template, parse_vocabulary
 from targetif.policy import Policy, load
-from targetif.runtime.text import read_text
 from targetif.search.candidates import Bins
 from targetif.search.optimizer import Method, check_request
 from targetif.search.optimizer.devices import Device, check_device
@@ -129,7 +129,7 @@ class SearchOptions:
     def read_vocabulary(self) -> Document:
         """The user's phrases and rules, from the vocabulary file and from a given policy or template."""
         given = self.given.statements if self.given else ()
-        own = (it for it in given if isinstance(it, Define | Call | Treat | Never))
+        own = (it for it in given if isinstance(it, Standing))
         return Document(tuple(dict.fromkeys((*own, *self._vocabulary.statements))))
 
     @cached_property

@@ -3,20 +3,23 @@
 The rows come from the runtime, so the sentence that was scored is the sentence that is exported.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from targetif.compiler.cells import TIME_UNITS
 from targetif.compiler.kinds import Kind, fold
 from targetif.errors import ExperimentError
 from targetif.experiment import Experiment
 from targetif.grammar import nodes, walk
-from targetif.grammar.spelling import can_write
+from targetif.grammar.spelling import can_write, singular
 from targetif.numeric import Bytes, Floats, Words
 from targetif.progress import stage
+from targetif.runtime.marks import marked_levels
 from targetif.runtime.mask import condition_mask
 from targetif.runtime.table import Column
 from targetif.search.candidates import MOST_LEVELS, Bins, Candidate, column_candidates
@@ -47,6 +50,8 @@ class Pool:
     columns: int
     """How many different candidates there were before any screening, and on how many columns."""
     notes: tuple[str, ...] = ()
+    readings: tuple[nodes.Statement, ...] = ()
+    """What a policy must say to read the columns as these candidates did."""
 
     def __len__(self) -> int:
         return len(self.candidates)
@@ -148,10 +153,12 @@ def build_pool(
     if unwritable := [repr(name) for name in training.features if name not in names]:
         notes.append(f"Left out, since a policy cannot hold a line break: {listed(unwritable)}.")
     bits: list[Words] = []
+    readings: list[nodes.Statement] = []
     with stage("Making candidate clauses", len(names)) as advance:
         for name in names:
             codes = _codes(vocabulary, name)
             column = training.table.column(name).without(codes)
+            readings += _readings(column, vocabulary)
             cells = unsampled[name] if unsampled else Cells.of(whole, name, vocabulary)._replace(blanks=0)
             candidates += column_candidates(column, bins, training.as_of, not cells.others, cells.blanks > 0)
             for candidate in candidates[len(bits) :]:
@@ -172,7 +179,24 @@ def build_pool(
         kept = _supported(bits, len(training))
         candidates, bits = [candidates[it] for it in kept], [bits[it] for it in kept]
     columns = len({candidate.column for candidate in candidates})
-    return Pool(tuple(candidates), np.array(bits), len(training), different, columns, tuple(notes))
+    return Pool(
+        tuple(candidates), np.array(bits), len(training), different, columns, tuple(notes), tuple(readings)
+    )
+
+
+def _readings(column: Column, vocabulary: nodes.Document) -> Iterator[nodes.Statement]:
+    """The unit of durations, and the marks such as NA that the table did not show to be blanks."""
+    called = {fold(call.column): call.unit for call in vocabulary.all(nodes.Call)}
+    if column.origin == "duration":
+        if fold(column.name) not in called:
+            words = " ".join(re.findall(r"\w+", column.name))
+            yield nodes.Call(column.name, words if words == column.name else f"the duration {words}", "days")
+        elif singular((called[fold(column.name)] or "").lower()) not in TIME_UNITS:
+            raise ExperimentError(
+                f"`{column.name}` holds durations. End its `Call` with a unit, such as `, in days`."
+            )
+    for code in marked_levels(column):
+        yield nodes.TreatAsText(column.levels[code], (column.name,))
 
 
 def _supported(bits: Sequence[Words], rows: int) -> Sequence[int]:

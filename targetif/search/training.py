@@ -146,6 +146,7 @@ def train(
     allowed = allowed_rows(vocabulary, rows)
     bins = _DENOISED_BINS if options.bins == options.scores == "auto" else options.bins
     whole_pool = pool = build_pool(rows, whole, bins, vocabulary)
+    vocabulary = nodes.Document(vocabulary.statements + pool.readings)
     scores = score(rows, options.scores, seed=options.seed)
     gains, evidence = only(allowed, scores.gains), None
     limits = limits_of(options, rows, whole, scores, allowed)

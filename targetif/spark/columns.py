@@ -1,5 +1,6 @@
 """A policy as a native Column: its Spark SQL, typed by the DataFrame's schema."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
@@ -8,14 +9,16 @@ from decimal import Decimal
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as F
 
-from targetif.compiler.cells import BLANKS, SPACES
+from targetif.compiler.cells import BLANKS, DOUBTFUL, SPACES
 from targetif.compiler.check import check
 from targetif.compiler.kinds import Kind, find_column
-from targetif.compiler.lower import Read, as_of_day, lower_policy
+from targetif.compiler.lower import Blank, Read, as_of_day, lower_policy
 from targetif.compiler.sql.expression import to_sql
 from targetif.compiler.sql.storage import READABLE_TEXT, Stored, declared
 from targetif.errors import DataError, UsageError
 from targetif.policy import Policy
+from targetif.runtime.doubts import doubtful_mark
+from targetif.runtime.marks import marks_held
 from targetif.runtime.table import as_table
 
 _STORAGE: dict[type[types.DataType], str] = {
@@ -33,6 +36,7 @@ _STORAGE: dict[type[types.DataType], str] = {
     types.NullType: "text",
 }
 _PROBED_ROWS = 1000
+_MARK = "\0"
 _EXACT_INTEGERS = 2.0**53
 
 
@@ -46,13 +50,30 @@ def decision_column(policy: Policy, frame: DataFrame, as_of: date | str | None) 
     columns = {read.column: _stored(read, frame) for read in lowered.reads}
     kinds = {name: it.kind for name, it in columns.items() if it.kind and it.storage != "text"}
     check(policy.document, dict.fromkeys(policy.columns, Kind.BLANK) | kinds)
-    decision = F.expr(to_sql(policy.document, "spark", columns, None if as_of is None else as_of_day(as_of)))
+    decision = F.expr(
+        to_sql(
+            policy.document,
+            "spark",
+            columns,
+            None if as_of is None else as_of_day(as_of, policy.document.zone),
+        )
+    )
     if lowered.formula is None:
         decision = F.nullif(decision, F.lit(""))
     for read in lowered.reads:
         for misfit, message in _misfits(read, columns[read.column]):
             decision = F.when(misfit, F.raise_error(message)).otherwise(decision)
+    for read in dict.fromkeys(test.read for test in lowered.tests if isinstance(test, Blank)):
+        if columns[read.column].kind is Kind.TEXT and read.kind in (Kind.TEXT, None):
+            doubtful, message = _doubtful_marks(read, columns[read.column], frame)
+            decision = F.when(doubtful, F.raise_error(message)).otherwise(decision)
     return decision.alias("decision")
+
+
+def session_zone(frame: DataFrame) -> str:
+    """The session's time zone, by a name that Arrow knows."""
+    zone = str(frame.sparkSession.conf.get("spark.sql.session.timeZone"))
+    return re.sub(r"^(?:GMT|UTC?)(?=[-+])", "", "UTC" if zone == "Z" else zone)
 
 
 def _named(name: str) -> Column:
@@ -89,7 +110,23 @@ def _folded(cell: Column) -> Column:
 
 
 def _is_blank(cell: Column, read: Read) -> Column:
-    return _folded(cell).isin(*BLANKS, *(code for code in read.codes if isinstance(code, str)))
+    return _folded(cell).isin(*sorted(BLANKS), *(code for code in read.codes if isinstance(code, str)))
+
+
+def _doubtful_marks(read: Read, stored: Stored, frame: DataFrame) -> tuple[Column, Column]:
+    """The marks among text that `is missing` cannot place, and what to say of one.
+
+    The frame's first rows show which marks its other columns of strings use as blanks.
+    """
+    cell = F.btrim(_named(stored.name).cast("string"), F.lit(SPACES))
+    doubtful = F.lower(cell).isin(*sorted(DOUBTFUL - read.texts - read.codes))
+    texts = [_named(it.name).cast("string") for it in frame.schema if storage_of(it.dataType) == "text"]
+    if len(texts) > 1 and not frame.isStreaming:
+        probe = as_table(frame.select(texts).toDF(*map(str, range(len(texts)))).limit(_PROBED_ROWS).toArrow())
+        held = {mark for name in probe.names for mark in marks_held(probe.read(Read(name, Kind.TEXT)))}
+        doubtful &= ~cell.isin(*filter(probe.context.uses_as_blank, sorted(held)), "")
+    opening, *rest = "\n".join(doubtful_mark(stored.name, _MARK)).split(_MARK)
+    return doubtful, F.concat(F.lit(opening), *(part for text in rest for part in (cell, F.lit(text))))
 
 
 def _misfits(read: Read, stored: Stored) -> Iterator[tuple[Column, Column]]:

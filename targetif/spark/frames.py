@@ -26,9 +26,10 @@ from targetif.numeric import Booleans
 from targetif.progress import stage
 from targetif.runtime.buffers import folded, strings
 from targetif.runtime.column import Column, Source
+from targetif.runtime.marks import Context
 from targetif.runtime.sources import source_of
 from targetif.runtime.table import Table, as_table
-from targetif.spark.columns import storage_of
+from targetif.spark.columns import session_zone, storage_of
 from targetif.spark.jobs import add_up
 from targetif.spark.keys import GROUP, KEY, keyed
 
@@ -48,6 +49,9 @@ class _Reading:
 
     names: tuple[str, ...]
     whole_clusters: bool
+    zone: str
+    """The session's, in which Spark shows a timestamp."""
+    blank_marks: frozenset[str]
     kinds: dict[str, Kind]
     """What each column of strings holds in the whole frame, which a single batch could mistake."""
 
@@ -57,11 +61,19 @@ class _Reading:
     def part(self, batch: pa.Table) -> Part:
         places = {self.names[int(place)]: place for place in batch.column_names if place != KEY}
         sources = (
-            (name, partial(_as_kind, source_of(name, partial(batch.column, place)), self.kinds.get(name)))
+            (
+                name,
+                partial(_as_kind, source_of(name, partial(self._cells, batch, place)), self.kinds.get(name)),
+            )
             for name, place in places.items()
         )
         keys = batch.column(KEY).to_numpy().view(np.uint64)
-        return Part(Table(sources, len(batch)), keys, whole_clusters=self.whole_clusters)
+        table = Table(sources, len(batch), context=Context(self.names, self.blank_marks.__contains__))
+        return Part(table, keys, whole_clusters=self.whole_clusters)
+
+    def _cells(self, batch: pa.Table, place: str) -> pa.ChunkedArray:
+        cells = batch.column(place)
+        return cells.cast(pa.timestamp("us", self.zone)) if getattr(cells.type, "tz", None) else cells
 
 
 def _as_kind(source: Source, usual: Kind | None, kind: Kind | None, codes: frozenset[Code]) -> Column:
@@ -82,12 +94,18 @@ class FrameParts:
                 narrowed = batches.map(partial(_narrowed, self._places(columns)))
                 self._caches.insert(0, (set(columns), cached(narrowed)))
 
-        self._reading = _Reading(self.names, whole_clusters, {})
+        self._reading = _Reading(self.names, whole_clusters, session_zone(frame), frozenset(), {})
         if texts := [field.name for field in frame.schema if storage_of(field.dataType) == "text"]:
             places = dict(zip(texts, self._places(texts), strict=True))
             with stage("Reading the columns of text"):
-                votes = add_up(self._batches(texts), partial(_votes, places, blank_codes(roles.missing)))
-            self._reading = replace(self._reading, kinds=dict(_elected(votes or {}, roles.needed)))
+                tally = partial(_votes, places, blank_codes(roles.missing))
+                found: Any = add_up(self._batches(texts), tally) or ({}, {})
+            votes, marks = found
+            kinds = dict(_elected(votes, roles.needed))
+            blanks = frozenset(
+                it for name, kind in kinds.items() if kind is not Kind.TEXT for it in marks[name]
+            )
+            self._reading = replace(self._reading, kinds=kinds, blank_marks=blanks)
 
     def parts(self, columns: Sequence[str]) -> RDD[Part]:
         return self._batches(columns).map(self._reading)
@@ -159,13 +177,19 @@ def _narrowed(places: list[str], row: Sequence[bytes]) -> tuple[bytes]:
     return (_packed(_unpacked(row[0]).select([*places, KEY])),)
 
 
-def _votes(places: dict[str, str], codes: frozenset[Code], row: Sequence[bytes]) -> dict[str, Counter[Any]]:
-    """For each column, the kind that this batch seems to hold, and a cell that Spark cannot so read."""
-    batch, votes = _unpacked(row[0]), {}
+def _votes(
+    places: dict[str, str], codes: frozenset[Code], row: Sequence[bytes]
+) -> tuple[dict[str, Counter[Any]], dict[str, Counter[str]]]:
+    """For each column: the kind that this batch seems to hold, with a cell that Spark cannot so read.
+
+    Then the marks, such as NA, that each holds.
+    """
+    batch, votes, marks = _unpacked(row[0]), {}, {}
     blanks = strings([*BLANKS, *(code for code in codes if isinstance(code, str))])
     for name, place in places.items():
         cells = pc.unique(batch.column(place)).drop_null()
         keys = folded(cells.cast(pa.large_string()))
+        marks[name] = Counter(cell.strip() for cell in cells.filter(pc.is_in(keys, blanks)).to_pylist())
         if not pc.any(filled := pc.invert(pc.is_in(keys, blanks))).as_py():
             continue
         try:
@@ -176,7 +200,7 @@ def _votes(places: dict[str, str], codes: frozenset[Code], row: Sequence[bytes])
             readable = pc.match_substring_regex(keys, f"^(?:{READABLE_TEXT[kind].pattern})$")
             odd = pc.min(cells.filter(pc.and_not(filled, readable))).as_py()
         votes[name] = Counter([(kind, odd)])
-    return votes
+    return votes, marks
 
 
 def _elected(votes: dict[str, Counter[Any]], needed: Sequence[str]) -> Iterator[tuple[str, Kind]]:

@@ -50,7 +50,7 @@ def _hashable(cell: Column, kind: types.DataType) -> Column:
 
 
 def _plain(cell: Column, kind: types.DataType) -> Column:
-    """No more than a clause can see: a timestamp's day in the session's zone, and whether a list is there."""
+    """No more than a clause can see: of a list, only whether it is there."""
     if (storage := storage_of(kind)) is None:
         return F.when(cell.isNotNull(), F.lit(b""))
-    return cell.cast({"timestamp": "date", "text": "string"}.get(storage, kind))
+    return cell.cast("string" if storage == "text" else kind)

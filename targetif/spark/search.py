@@ -68,6 +68,7 @@ def _train(
     """Choose the candidates on the sample, and cache their bits and the gains for all the `rows`."""
     sample, vocabulary = rows.sample, vocabulary_of(rows.sample, options)
     whole_pool = build_pool(sample, whole.sample, options.bins, vocabulary, _cells(whole, vocabulary))
+    vocabulary = nodes.Document(vocabulary.statements + whole_pool.readings)
     allowed, scores = allowed_rows(vocabulary, sample), scorer(sample)
     pool = shortlisted(whole_pool, only(allowed, scores.gains))
     loads = {name: spread(_as_columns, name) for name in loads_of(options, sample, scores, allowed)}

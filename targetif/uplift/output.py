@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from targetif.compiler.kinds import Kind, fold
 from targetif.errors import FileError, UsageError
 from targetif.experiment import Experiment
+from targetif.files import PathLike, refuse_overwrite
 from targetif.numeric import Integers
 from targetif.runtime.batches import Batches, open_batches
 from targetif.runtime.output import Decisions, inner_suffix, write_rows, writes_text
 from targetif.runtime.table import Table
-from targetif.runtime.text import PathLike, refuse_overwrite
 from targetif.uplift.decisions import Decider, best_arms
 from targetif.uplift.groups import GROUPS, assign_groups
 

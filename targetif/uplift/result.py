@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from targetif.experiment import Experiment, GroupRate, PolicyValue
+from targetif.files import PathLike
 from targetif.numeric import Floats
-from targetif.runtime.text import PathLike
 from targetif.uplift.bridge import Bridge
 from targetif.uplift.curves import GainCurve
 from targetif.uplift.decisions import Decider

@@ -14,6 +14,7 @@ DATA = {
     "visits": [1, 2, 3, 4],
     "zone": ["Suburban", "Urban", "Rural", "Urban"],
     "opted_out": ["yes", None, "no", "no"],
+    "country": ["NA", "US", None, "US"],
     "gender": ["F", "M", "F", "M"],
 }
 
@@ -33,7 +34,7 @@ FIRES = [
     ("limit", target("(" * 60)),
     ("circular-definition", target("p", 'Define "p" as q. Define "q" as p or a.')),
     ("never-fires", target("spend > 5 and spend < 3")),
-    ("never-fires", target("spend is between 5 and 1")),
+    ("never-fires", target("spend is above 5 but below 1")),
     ("never-fires", target('zone is "A" and zone is "B"')),
     ("never-fires", target('zone is exactly "A" and zone is not " a"')),
     ("never-fires", target("spend is missing and spend > 1")),
@@ -81,6 +82,7 @@ FIRES_WITH_DATA = [
     ("type-mismatch", target("zone > 1")),
     ("type-mismatch", target("visits is true")),
     ("misspelled-value", target('zone is "Surburban"')),
+    ("doubtful-cell", target("country is missing")),
     ("unknown-value", target('zone is one of "Urban", "Coast"')),
     ("matches-no-row", target("visits > 4")),
     ("undeclared-code", target("years is at most 5")),
@@ -162,7 +164,7 @@ def test_an_empty_table_fits():
 
 
 def test_every_rule_is_tested_and_documented():
-    assert {rule for rule, _ in FIRES + FIRES_WITH_DATA} | {"undecided"} == set(RULES)
+    assert {rule for rule, _ in FIRES + FIRES_WITH_DATA} | {"undecided", "missing-never"} == set(RULES)
     manual = (ROOT / "docs" / "lint.md").read_text()
     assert [rule for rule, severity in RULES.items() if f"| `{rule}` | {severity} |" not in manual] == []
 

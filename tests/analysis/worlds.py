@@ -39,11 +39,11 @@ class World(NamedTuple):
 
 _LIMITS = st.sampled_from([Decimal(0), Decimal(1), Decimal(2)])
 _NUMBERS = [None, -1, 0, 0.5, 1, 1.5, 2, 3]
-_TEXTS = [None, "a", "A", " a", "a ", "b", "B", "c", "0", "1", "2", " 0", " 1"]
+_TEXTS = [None, "a", "A", " a", "a ", "b", "B", "c", "0", "1", "2", " 0", " 1", "NA"]
 
 WORLDS = [
     World(
-        Schema(("x",), ("t",), ("f",), (), _LIMITS, st.sampled_from(["a", "A", " a", "b", "", "1"])),
+        Schema(("x",), ("t",), ("f",), (), _LIMITS, st.sampled_from(["a", "A", " a", "b", "NA", "1"])),
         {"x": _NUMBERS, "t": _TEXTS, "f": [None, True, False, 0, 1]},
         [DAY],
     ),

@@ -40,7 +40,7 @@ def test_json_written_to_a_file_compiles_back_to_english(cli, policy, tmp_path):
 def test_data_supplies_names_and_types(cli, policy, tmp_path):
     (tmp_path / "t.csv").write_text("spend,channel\n1.5,Web\n")
     run = cli("compile", policy, "--to", "sql", "--dialect", "postgresql", "--data", tmp_path / "t.csv")
-    assert '"spend" > 129.99' in run.out
+    assert 'CAST(CAST("spend" AS TEXT) AS DECIMAL) > 129.99' in run.out
 
 
 def test_data_is_checked_for_every_form(cli, policy, tmp_path):

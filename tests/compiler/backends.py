@@ -6,10 +6,12 @@ A table is a dict from a column's name to its Arrow type and its cells. Spark ta
 
 import os
 import sqlite3
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import partial
 from itertools import product
+from unittest.mock import patch
+from zoneinfo import ZoneInfo
 
 import array_api_strict
 import duckdb
@@ -18,6 +20,7 @@ import pandas as pd
 import polars as pl
 import psycopg
 import pyarrow as pa
+import pymysql
 import pytest
 
 import targetif
@@ -30,6 +33,10 @@ from tests.strategies import AS_OF
 POSTGRES_TYPES = {
     "bool": "boolean", "int8": "smallint", "int64": "bigint", "uint64": "numeric", "float": "real",
     "double": "double precision", "string": "text", "date32": "date", "decimal128": "numeric",
+}  # fmt: skip
+MYSQL_TYPES = {
+    "bool": "boolean", "int8": "tinyint", "int64": "bigint", "uint64": "bigint unsigned", "float": "float",
+    "double": "double", "string": "text", "date32": "date", "decimal128": "decimal(18, 3)",
 }  # fmt: skip
 SPARK_FORMS = ("spark", "spark with types", "spark column")
 
@@ -168,13 +175,54 @@ def _postgres(sql, table):
         return cursor.execute(f"SELECT {sql} FROM customers").fetchall()
 
 
+def mysql():
+    if "TARGETIF_MYSQL" not in os.environ:
+        pytest.skip("no MySQL server: set TARGETIF_MYSQL to its socket, or use .ci/run")
+    if not _MYSQL:
+        _MYSQL.append(pymysql.connect(unix_socket=os.environ["TARGETIF_MYSQL"], user="root", autocommit=True))
+        _MYSQL[0].query("CREATE DATABASE IF NOT EXISTS targetif")
+        _MYSQL[0].select_db("targetif")
+    return _MYSQL[0]
+
+
+def _mysql(sql, table):
+    """It has no NaN, and no infinity: a loader stores a null, and the largest number."""
+
+    def type_of(kind):
+        if pa.types.is_timestamp(kind):
+            return "timestamp NULL" if kind.tz else "datetime"
+        return MYSQL_TYPES[str(kind).partition("[")[0].partition("(")[0]]
+
+    def stored(cell):
+        if isinstance(cell, datetime) and cell.tzinfo:
+            return cell.astimezone(UTC).replace(tzinfo=None)
+        return (None if cell != cell else min(max(cell, -3e38), 3e38)) if isinstance(cell, float) else cell
+
+    columns = ", ".join(f"`{name.replace('`', '``')}` {type_of(kind)}" for name, (kind, _) in table.items())
+    with mysql().cursor() as cursor:
+        cursor.execute("SET time_zone = '+00:00'")
+        cursor.execute("DROP TEMPORARY TABLE IF EXISTS customers")
+        cursor.execute(f"CREATE TEMPORARY TABLE customers ({columns})")
+        values = [list(map(stored, row)) for row in zip(*(cells for _, cells in table.values()), strict=True)]
+        cursor.executemany(f"INSERT INTO customers VALUES ({', '.join(['%s'] * len(table))})", values)
+        cursor.execute("SET time_zone = '-11:00'")
+        cursor.execute(f"SELECT {sql} FROM customers")
+        return [(it if isinstance(it, str) else {0: False, 1: True}[it],) for (it,) in cursor.fetchall()]
+
+
 class Typed(str):
     """SQL that was compiled with the table's types."""
 
 
+def typed_sql(policy, dialect, table):
+    """These tables have blanks wherever they can, and the SQL must still decide them as a mask does."""
+    with patch("targetif.runtime.safeguards.check_table"):
+        return Typed(policy.to_sql(dialect, data=arrow(table), as_of=AS_OF))
+
+
 def _compiled(dialect, typed, policy, table):
     if typed:
-        return Typed(policy.to_sql(dialect, data=arrow(table), as_of=AS_OF))
+        return typed_sql(policy, dialect, table)
     # Only dates need their type.
     dates = {
         name: kind for name, (kind, _) in table.items() if name in policy.columns and is_date(name, kind)
@@ -190,6 +238,13 @@ def _decided(answers):
 
 
 def _sql(dialect, typed, policy, table):
+    if dialect == "sqlite" and (zone := policy.document.zone):
+        # It has no time zones, so its users store the days that their policy counts.
+        table = table | {
+            name: (pa.date32(), [cell and cell.astimezone(ZoneInfo(zone)).date() for cell in cells])
+            for name, (kind, cells) in table.items()
+            if getattr(kind, "tz", None)
+        }
     return _decided(
         [answer for (answer,) in ENGINES[dialect](_compiled(dialect, typed, policy, table), table)]
     )
@@ -233,8 +288,8 @@ def declaration(kind):
 
 
 DUCKDB = duckdb.connect(config={"threads": 1})
-_POSTGRES = []
-ENGINES = {"duckdb": _duckdb, "sqlite": _sqlite, "postgres": _postgres}
+_POSTGRES, _MYSQL = [], []
+ENGINES = {"duckdb": _duckdb, "sqlite": _sqlite, "postgres": _postgres, "mysql": _mysql}
 BACKENDS = {
     "arrow": partial(_mask, arrow),
     "chunked arrow": partial(_mask, _chunked),

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import targetif
 from targetif.compiler.tree import MAX_LEAVES, asked_first, tree_size
+from targetif.grammar.nodes import Never
 from tests import reference, strategies
 from tests.compiler.backends import BACKENDS, rows
 
@@ -49,7 +50,7 @@ CASES = [
     case("x is at most 10", DOUBLE, ABOUT_TEN, "1100001"),
     case("x is at least 10", SINGLE, ABOUT_TEN, "0110010"),
     case("x is below 10", SINGLE, ABOUT_TEN, "1000001"),
-    case("x != 10", DOUBLE, ABOUT_TEN, "1011111"),
+    case("x is not 10", DOUBLE, ABOUT_TEN, "1011111"),
     case("x is missing", DOUBLE, ABOUT_TEN, "0001100"),
     case("x is missing or at most 10", DOUBLE, ABOUT_TEN, "1101101"),
     case("x is between 9.5 and 10", DOUBLE, ABOUT_TEN, "1100000"),
@@ -93,7 +94,12 @@ CASES = [
         [*(f"V{n}" for n in range(22)), None],
         "1" * 20 + "000",
     ),
-    case("x is missing", TEXT, ["NA", "nan", "", "  ", None, "US"], "001110"),
+    case("x is missing", TEXT, ["NULL", "\\N", " <NA>", "#NULL!", "", "  ", None, "US"], "11111110"),
+    case("x is missing", TEXT, ["NA", "null", "US"], "010", before='Treat "NA" as text in x.'),
+    case("x is missing", TEXT, ["NA", "US"], "10", before='Treat "NA" as missing.'),
+    case('x is "NULL"', TEXT, ["NULL", None, "US"], "100"),
+    case('x is "NA" xor x is missing', TEXT, ["NA", "NULL", "US"], "110"),
+    case("flag", TEXT, ["ja", "Nein", "SÍ", "FAUX", "#DIV/0!"], "10100", "flag"),
     case('x is "NA"', TEXT, ["NA", "US", None], "100"),
     case('x is "02134"', TEXT, ["02134", "2134"], "10"),
     case(
@@ -146,6 +152,13 @@ CASES = [
         pa.timestamp("us", "America/Chicago"),
         [datetime(2024, 1, 31, 23, tzinfo=CHICAGO), datetime(2024, 1, 31, 1, tzinfo=UTC).astimezone(CHICAGO)],
         "10",
+    ),
+    case(
+        "x is on 2024-02-01",
+        pa.timestamp("us", "America/Chicago"),
+        [datetime(2024, 1, 31, hour, tzinfo=CHICAGO) for hour in (6, 7)],
+        "01",
+        before='Count days in "Australia/Sydney".',
     ),
     case(
         "written is on 2024-01-31",
@@ -246,20 +259,32 @@ def tables(draw):
     for name, columns in options.items():
         kind, pool = columns[random.integers(len(columns))]
         table[name] = (kind, [pool[place] for place in random.integers(len(pool), size=24)])
-    return table
+    return table | {"written amount": (TEXT, ["1", "NA"] * 12)}  # So the table uses NA as a blank.
+
+
+def stops_on_a_named_mark(document, error):
+    """The sentence takes NA for a value, and a `Never` rule for one of the table's blanks."""
+    return (
+        'a cell holds "NA"' in str(error) and document.all(Never) and '"NA"' in str(targetif.Policy(document))
+    )
 
 
 def agree(document, table):
     policy = targetif.Policy(document)
     expected = [reference.decide(document, row, strategies.AS_OF) for row in rows(table)]
     for name, backend in BACKENDS.items():
-        if name.startswith("postgres") and "TARGETIF_POSTGRES" not in os.environ:
+        if (server := name.split()[0]) in (
+            "postgres",
+            "mysql",
+        ) and f"TARGETIF_{server.upper()}" not in os.environ:
             continue  # test_known_answers reports the skip.
         if name == "tree" and tree_size(asked_first(document))[0] > MAX_LEAVES:
             continue
         try:
             assert backend(policy, table) == expected, f"{name}: {policy}"
         except targetif.TargetifError as error:
+            if stops_on_a_named_mark(document, error):
+                continue
             # Without types, SQL may ask for them, but only about a code that `Treat` makes blank.
             if "because of `Treat`" not in str(error) or "with types" in name:
                 raise

@@ -27,10 +27,11 @@ def test_a_column_is_found_by_its_name_then_by_its_only_other_case(reader):
             reader(row, "x")
 
 
-def test_words_for_a_blank_are_text_among_text():
+def test_a_mark_is_blank_unless_the_policy_takes_it_for_text():
     for word in BLANK_WORDS:
         assert [read(reader, word) for reader in TYPED] == [None] * 3
-        assert read(cells.read_text, word) == read(cells.read_any, word) == (word or None)
+        assert read(cells.read_text, word) is read(cells.read_any, word) is None
+        assert cells.read_text({"x": word}, "x", (), {cells.fold(word)} - {""}) == (word or None)
 
 
 def test_only_surrounding_spaces_and_case_are_folded():

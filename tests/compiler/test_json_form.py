@@ -59,7 +59,7 @@ def test_save_and_load(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "version 2"),
+        ('"version": 2', '"version": 3', "version 3"),
         ('"targetif-policy"', '"other"', "format"),
         ('"low": "0.10"', '"low": "0.20"', "do not mean what its English says"),
         ('"low": "0.10"', '"low": 0.1', "/statements/3/condition/operands/1/low"),
@@ -68,7 +68,7 @@ def test_save_and_load(tmp_path):
         ('"type": "never"', '"type": "always"', "/statements/4/type"),
         ('"a coupon"', '"\\ud800"', "surrogates"),
         ('"noun": "a customer",', "", "/statements/3 must be an object with the fields"),
-        ('"version": 1', '"version": 1, "more": 1', "the file must be an object"),
+        ('"version": 2', '"version": 2, "more": 1', "the file must be an object"),
         ('"days": 3', '"days": -3', "JSON: /statements/4/condition/days must fit"),
         (
             '"number": "-999"',
@@ -103,7 +103,7 @@ def test_a_malformed_condition_is_refused_with_the_place(condition, message):
     [
         'Send "A" if x is within the last 0 days; otherwise send nothing if y; otherwise send "B".',
         'Send "A" to everyone. Treat 1 as missing.',
-        "Target a customer if " + "not (a and " * 24 + "x is missing or 1" + ")" * 24 + ".",
+        "Target a customer if " + "not (a and " * 24 + "(x is missing or 1)" + ")" * 24 + ".",
     ],
 )
 def test_rules_empty_lists_and_deep_conditions_read_back(text):

@@ -6,14 +6,14 @@ import targetif
 
 POLICY = targetif.parse(
     'Treat -1 as missing. Target a customer if `"""\\` is "\'); import os #\x1b" or n is above 0.1 '
-    "or flag or day is within the last 3 days or other is missing."
+    "or flag is true or day is within the last 3 days or other is missing."
 )
 
 
 def test_it_is_one_function_that_runs_on_bare_python(tmp_path):
     source = POLICY.to_python()
     kinds = [type(node) for node in ast.parse(source).body]
-    assert [kind for kind in kinds if kind is not ast.ImportFrom] == [ast.FunctionDef]
+    assert [kind for kind in kinds if kind not in (ast.Import, ast.ImportFrom)] == [ast.FunctionDef]
     row = {'"""\\': "'); IMPORT os #\x1b", "n": -1, "flag": "no", "day": None, "other": 1}
     (tmp_path / "rule.py").write_text(f"{source}\nprint(decide({row!r}))", encoding="utf-8")
     run = subprocess.run([sys.executable, "-I", "-S", tmp_path / "rule.py"], capture_output=True, text=True)

@@ -17,7 +17,7 @@ from targetif.compiler.sql.storage import READABLE_TEXT, Stored
 from targetif.compiler.sql.texts import capitals
 from targetif.errors import PolicyError, UsageError
 from targetif.runtime.files import read_table
-from tests.compiler.backends import ENGINES, arrow
+from tests.compiler.backends import ENGINES, typed_sql
 from tests.compiler.test_backends import CASES
 
 
@@ -27,13 +27,10 @@ def policy(condition):
 
 @pytest.mark.parametrize("dialect", sorted(DIALECTS.keys() - ENGINES.keys()))
 def test_dialects_that_are_not_executed_give_one_expression_over_the_policys_columns(dialect):
-    for text, table, _ in (
-        case.values for case in CASES if dialect != "mysql" or "2024-01-31" not in case.id
-    ):
+    for text, table, _ in (case.values for case in CASES):
         if dialect == "bigquery" and "a.b" in table:
             continue
-        compiled = targetif.parse(text)
-        (parsed,) = sqlglot.parse(f"SELECT {compiled.to_sql(dialect, data=arrow(table))}", read=dialect)
+        (parsed,) = sqlglot.parse(f"SELECT {typed_sql(targetif.parse(text), dialect, table)}", read=dialect)
         assert len(parsed.expressions) == 1
         assert {column.name.lower() for column in parsed.find_all(exp.Column)} <= set(map(str.lower, table))
 
@@ -42,7 +39,8 @@ def test_dialects_that_are_not_executed_give_one_expression_over_the_policys_col
     ("dialect", "name", "written"),
     [
         ("snowflake", "spend_1", '"SPEND_1"'),
-        ("snowflake", "Spend", '"Spend"'),
+        ("snowflake", "Spend", '"SPEND"'),
+        ("snowflake", "Total spend", '"Total spend"'),
         ("postgres", "a.b", '"a.b"'),
         ("Databricks", "spend", "`spend`"),
     ],

@@ -52,7 +52,7 @@ def test_wordings(text, send):
         ('Send "X" if a; otherwise send " x".', "one action or two"),
         ('Send "X" if a; otherwise send "Nothing".', "remove the quotes"),
         ('Send " " if a.', "needs a name"),
-        ('Send "X" if a. Never send "X" if b.', "overrides every action"),
+        ('Send "X" if a. Never send "X" if b.', "cannot name an action"),
         ('Target everyone. Example: a: send "X".', 'Only a "Send" policy'),
         ("Send " + "; otherwise send ".join(['"X" if a'] * 101) + ".", "limit of 100 rules"),
         ('Define "p" as ' + " or ".join("a" * 600) + '. Send "X" if p; otherwise "Y" if p.', "1,000 clauses"),

@@ -104,7 +104,7 @@ def test_the_otherwise_wording_is_the_exact_complement():
         ("Target a customer if a\nNever target anyone if b.", "full stop"),
         ("Targte a customer if a.", "Did you mean `Target`"),
         ("Target a customer when a.", "starts with `if`"),
-        ("Target customers who are new if a.", "reads as a condition"),
+        ("Target customers who are new if a.", "could be read as a condition"),
         ("Target everyone with a dog.", "starts with `if`"),
         ("Target no one if a.", "Never target anyone"),
         ("Target everyone. Never target young people if a.", "covers everyone"),
@@ -159,5 +159,5 @@ def test_an_error_points_at_the_place_and_survives_pickling():
 
 def test_a_vocabulary_has_no_target():
     assert len(parse_vocabulary(CHICAGO + "Never target anyone if a.").statements) == 2
-    with pytest.raises(ParseError, match="vocabulary holds only"):
+    with pytest.raises(ParseError, match="vocabulary holds no"):
         parse_vocabulary("Target everyone.")

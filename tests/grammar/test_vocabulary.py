@@ -36,7 +36,10 @@ WORDS = parse_vocabulary(
             'city is not "Chicago" or days is at most 30',
             "she does not live in Chicago or has bought in the last thirty days",
         ),
-        ("member and spend > 1500 and visits >= 5", "she is a regular and her yearly spend is above $1,500"),
+        (
+            "member and spend is above 1500 and visits >= 5",
+            "she is a regular and her yearly spend is above $1,500",
+        ),
         (
             'city is "Chicago" xor spend < 1',
             "either she lives in Chicago or her yearly spend is below $1 but not both",

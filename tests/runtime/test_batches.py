@@ -15,10 +15,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import targetif
+from targetif import files as text
 from targetif.compiler.kinds import Kind
 from targetif.compiler.lower import Read
 from targetif.errors import DataError, FileError, TargetifError
-from targetif.runtime import delimited, parquet, table, text, whole
+from targetif.runtime import delimited, parquet, table, whole
 from targetif.runtime.batches import open_batches
 from targetif.runtime.files import read_table
 

@@ -4,8 +4,8 @@ import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from targetif.compiler.cells import fold
-from targetif.runtime.notation import BLANKS, is_label, read_number, unit_of
+from targetif.compiler.cells import BLANKS, fold
+from targetif.runtime.notation import is_label, read_number, unit_of
 from targetif.runtime.numerals import parse_numbers
 
 PLAIN = st.one_of(

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from targetif.errors import FileError, UsageError
-from targetif.runtime.text import read_text, refuse_overwrite, replacing, write_text
+from targetif.files import read_text, refuse_overwrite, replacing, write_text
 
 
 @pytest.fixture(params=["nameless", "named"])

@@ -4,10 +4,10 @@ import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from targetif.compiler.cells import fold
+from targetif.compiler.cells import BLANKS, fold
 from targetif.compiler.kinds import Kind
 from targetif.runtime.column import EPOCH
-from targetif.runtime.notation import BLANKS, read_date
+from targetif.runtime.notation import read_date
 from targetif.runtime.written import Cell, Written
 
 DAYS = [

@@ -169,8 +169,8 @@ def test_one_edit_is_the_best_of_all_single_edits(seed):
     trial = experiment(table)
     edits = ["a and d", "a or d", "a", "d", "a and not a"]
     for new in LITERALS:
-        edits += [f"{new} and d", f"a and {new}", f"a and d and {new}", f"a and d, or {new}"]
-        edits += [f"a or {new}, and d", f"d or {new}, and a"]
+        edits += [f"{new} and d", f"(a) and {new}", f"(a and d) and {new}", f"a and d, or {new}"]
+        edits += [f"(a) or {new}, and d", f"(d) or {new}, and a"]
     edits.append("a or not a")
     result = find_policy(trial, start=targetif.parse("Target a customer if a and d."), edits=1, **RAW)
     assert result.proven_optimal

@@ -73,7 +73,8 @@ def test_the_largest_policies_run_as_generated_code_with_no_python(spark):
         ),
         ("x is missing", "", ["1", "NA", "2"]),
         ("x is missing", "", ["2024-01-31", "NA", None]),
-        ("x is missing", "", ["US", "NA", None]),
+        ("x is missing", 'Treat "NA" as text in x.', ["US", "NA", None]),
+        ("x is missing", "", ["US", "NULL", "\\N", None]),
         ('x is "${spark.app.name}"', "", ["${SPARK.app.name}", "pyspark-shell"]),
     ],
 )
@@ -143,6 +144,36 @@ def test_a_timestamp_falls_on_its_day_in_the_sessions_zone(spark):
     ]
     with setting(spark, "spark.sql.session.timeZone", "America/Los_Angeles"):
         assert decided(policy, spark.createDataFrame(arrow(table))) == [False, True]
+
+
+def test_the_policys_zone_overrules_the_sessions(spark):
+    moments = [datetime(2024, 11, 3, hour, 30, tzinfo=UTC) for hour in (6, 7)]
+    policy = target("x is on 2024-11-03", 'Count days in "America/Los_Angeles".')
+    for cells in (moments, [moment.isoformat() for moment in moments]):
+        assert decided(policy, spark.createDataFrame(pa.table({"x": cells}))) == [False, True]
+
+
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])
+def test_today_is_taken_in_the_policys_zone(spark, zone):
+    policy = target("x is within the last 0 days", f'Count days in "{zone}".')
+    assert decided(policy, spark.sql("SELECT current_timestamp() AS x")) == [True]
+
+
+def test_a_doubtful_mark_is_blank_where_the_frame_says_so_and_otherwise_fails(spark):
+    policy = target("x is missing")
+    table = pa.table({"x": ["US", "NA"], "spend": ["1", "NA"]})
+    assert decided(policy, spark.createDataFrame(table)) == [False, True]
+    with pytest.raises(Exception, match='Treat "NA" as text in x'):
+        decided(policy, spark.createDataFrame(table.select(["x"])))
+
+
+def test_a_collation_changes_no_match(spark):
+    frame = spark.sql("SELECT x COLLATE UNICODE_CI_AI AS x FROM VALUES ('aB3'), ('ab3'), ('áb3') AS t(x)")
+    for condition, expected in {
+        'x is exactly "aB3"': [True, False, False],
+        'x is "ab3"': [True, True, False],
+    }.items():
+        assert decided(target(condition), frame) == expected
 
 
 def test_days_count_back_from_the_query_unless_a_day_is_given(spark):

@@ -1,75 +1,191 @@
-"""Calendar days in SQL."""
+"""Calendar days in SQL. An instant's day, and today, are taken in one zone, which is never the session's.
 
+A column that is said to hold timestamps may or may not keep a zone, so the engine is asked which. The
+exception is Spark, whose timestamps have no zone but the session's unless the policy names one.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import date
 
 from sqlglot import exp
 
 from targetif.compiler.lower import DaysAgo
-from targetif.compiler.sql.dialects import Engine, Sql, as_text, call, cast, compared
+from targetif.compiler.sql.dialects import (
+    Engine,
+    Sql,
+    all_of,
+    any_of,
+    as_text,
+    call,
+    cast,
+    compared,
+    first_of,
+    is_null,
+    negated,
+    one_of,
+)
 from targetif.compiler.sql.storage import Stored
 from targetif.compiler.sql.texts import trimmed
 from targetif.errors import PolicyError, UsageError
 
 _ISO_LENGTH = len("2024-01-31")
 _SECONDS_A_DAY = 86_400
+_UTC_ENDINGS = ("%Z", "%UTC", "%GMT", "%+00", "%+0000", "%+00:00")
+_ZONE_ENDINGS = ("%Z", "%UTC", "%GMT", "%+%", "%-%")
 
 
-def day_of(engine: Engine, cell: Sql, stored: Stored) -> Sql:
-    """The cell's calendar day in its own time zone, or NULL for a blank."""
-    if stored.storage is None:
-        raise needs_type(stored, "as a date, as a timestamp in some zone, or as text", "date")
-    if stored.storage == "text" or engine.name == "sqlite":
-        text = trimmed(engine, as_text(cell))
-        day = call("SUBSTR", text, exp.Literal.number(1), exp.Literal.number(_ISO_LENGTH))
-        if engine.name == "sqlite":
-            return call("DATE", day)
-        fifth = call("SUBSTR", text, exp.Literal.number(5), exp.Literal.number(1))
-        return exp.Case(
-            ifs=[exp.If(this=compared(fifth, "=", exp.Literal.string("-")), true=cast(day, "date"))]
+@dataclass(frozen=True)
+class Days:
+    """One column's days. `policy_zone` is that of `Count days in`; with no `as_of`, today is the query's."""
+
+    engine: Engine
+    cell: Sql
+    stored: Stored
+    policy_zone: str | None
+    as_of: date | None
+
+    @property
+    def _zone(self) -> str | None:
+        zone = self.policy_zone or self.stored.zone
+        # PostgreSQL reads an offset such as +05:30 with the opposite sign.
+        if zone and not zone[0].isalpha() and self.engine.name != "sqlite":
+            raise PolicyError(
+                f"`{self.stored.name}` holds timestamps at the offset {zone}, whose days SQL cannot give "
+                'reliably. Name their zone in the policy, as in `Count days in "Asia/Kolkata".`'
+            )
+        return zone
+
+    @property
+    def may_be_text(self) -> bool:
+        return self.stored.storage in ("text", "written") or self.engine.name == "sqlite"
+
+    @property
+    def _may_be_instant(self) -> bool:
+        has_zones = self.engine.name != "sqlite" and (self.engine.name != "spark" or self._zone is not None)
+        return has_zones and self.stored.storage in ("timestamp", "written")
+
+    def day(self) -> Sql:
+        """The cell's calendar day, or NULL for a blank."""
+        engine, cell = self.engine, self.cell
+        if self.stored.storage is None:
+            raise needs_type(self.stored, "as a date, as a timestamp, or as text", "date")
+        instants = [self._is_instant()] if self._may_be_instant else []
+        if self.policy_zone and self.may_be_text and engine.reads_offsets:
+            instants.append(self._ends_in(_ZONE_ENDINGS))
+        ways = [(any_of(instants), self._day_in_zone(cell))] if instants else []
+        if self.stored.storage == "written" and engine.name == "postgres":
+            # How it prints a date depends on the session's DateStyle.
+            ways.append((engine.has_type(cell, ["date", "timestamp without time zone"]), cast(cell, "date")))
+        if self.may_be_text:
+            day = first_of(ways, self._day_of_text())
+        else:
+            day = first_of(ways, cell.copy() if self.stored.storage == "date" else cast(cell, "date"))
+        if engine.name == "mysql" and self.stored.storage != "text":
+            # Its 0000-00-00 is a blank.
+            return first_of([(compared(call("DAYOFMONTH", cell), ">", exp.Literal.number(0)), day)])
+        return day
+
+    def limit(self, limit: date | DaysAgo) -> Sql:
+        if isinstance(limit, DaysAgo):
+            if self.as_of is None:
+                return self._before_today(limit.days)
+            limit = limit.on(self.as_of)
+        written = exp.Literal.string(limit.isoformat())
+        return written if self.engine.name == "sqlite" else cast(written, "date")
+
+    def faults(self, *, counts_back: bool) -> Iterator[tuple[Sql, str]]:
+        """What would make a day wrong without a word, and the message with which the query then fails."""
+        zone, name, needs_today = self._zone, self.stored.name, counts_back and self.as_of is None
+        if (
+            self.engine.name == "mysql"
+            and zone not in (None, "UTC")
+            and (needs_today or self._may_be_instant)
+        ):
+            unknown = is_null(self._converted(call("UTC_TIMESTAMP")))
+            yield unknown, f"The server does not know the zone {zone}. Load it with mysql_tzinfo_to_sql."
+        unconverted = self.policy_zone and not self.engine.reads_offsets
+        if (
+            self.may_be_text
+            and self.stored.storage != "date"
+            and (unconverted or (needs_today and zone is None))
+        ):
+            zoned = [self._ends_in(_ZONE_ENDINGS)]
+            zoned += [negated(self._ends_in(_UTC_ENDINGS))] if zone == "UTC" else []
+            zoned += [negated(self._is_instant())] if self._may_be_instant else []
+            fix = (
+                "Add Count days in to the policy" if self.engine.reads_offsets else "Store its days as dates"
+            )
+            yield all_of(zoned), f"{name} holds text that names a time zone. {fix}."
+
+    def _is_instant(self) -> Sql:
+        return self.engine.has_type(self.cell, self.engine.instant_types)
+
+    def _text_from(self, start: int, *length: int) -> Sql:
+        return call(
+            "SUBSTR", trimmed(self.engine, as_text(self.cell)), *map(exp.Literal.number, (start, *length))
         )
-    if stored.storage == "date":
-        return cell
-    if stored.zone is None:
-        return cast(cell, "date")
-    zone = engine.string(stored.zone)
-    # PostgreSQL reads an offset such as +05:30 with the opposite sign.
-    if stored.zone[0].isalpha():
-        if engine.name in ("duckdb", "postgres"):
-            return cast(exp.AtTimeZone(this=cell.copy(), zone=zone), "date")
-        if engine.name == "bigquery":
-            return call("DATE", cell, zone)
-        if engine.name == "snowflake":
-            return cast(call("CONVERT_TIMEZONE", zone, cell), "date")
-        if engine.name == "spark":
-            # Its CONVERT_TIMEZONE goes by the session's clock, on which an hour each autumn comes twice.
-            seconds = call("UNIX_SECONDS", call("FROM_UTC_TIMESTAMP", cell, zone))
-            count = call("FLOOR", exp.Div(this=seconds, expression=exp.Literal.number(_SECONDS_A_DAY)))
-            return call("DATE_FROM_UNIX_DATE", cast(count, "int"))
-    raise PolicyError(
-        f"`{stored.name}` holds timestamps in the zone {stored.zone}, whose days {engine.name} cannot "
-        f"give reliably. Store the local day in a date column, and give --type {stored.name}=date."
-    )
 
+    def _ends_in(self, endings: tuple[str, ...]) -> Sql:
+        time = exp.Upper(this=self._text_from(_ISO_LENGTH + 1))
+        return any_of([exp.Like(this=time.copy(), expression=exp.Literal.string(it)) for it in endings])
 
-def day_literal(engine: Engine, limit: date | DaysAgo, as_of: date | None) -> Sql:
-    """Without an as-of day, days count back from the day on which the query runs."""
-    if isinstance(limit, DaysAgo):
-        if as_of is None:
-            return _before_today(engine, limit.days)
-        limit = limit.on(as_of)
-    written = exp.Literal.string(limit.isoformat())
-    return written if engine.name == "sqlite" else cast(written, "date")
+    def _day_of_text(self) -> Sql:
+        day = self._text_from(1, _ISO_LENGTH)
+        if self.engine.name == "sqlite":
+            return call("DATE", day)
+        dashed = compared(self._text_from(5, 1), "=", exp.Literal.string("-"))
+        filled = negated(one_of(day, [exp.Literal.string("0000-00-00")]))
+        return first_of([(all_of([dashed, filled]), cast(day, "date"))])
 
+    def _day_in_zone(self, moment: Sql) -> Sql:
+        name, named = self.engine.name, self.engine.string(self._zone or "UTC")
+        if name == "mysql":
+            seconds = call("FLOOR", call("UNIX_TIMESTAMP", moment))
+            since = call(
+                "TIMESTAMPADD", exp.Var(this="SECOND"), seconds, exp.Literal.string("1970-01-01 00:00:00")
+            )
+            return cast(self._converted(since), "date")
+        instant = cast(moment, "timestamptz")
+        if name in ("duckdb", "postgres"):
+            return cast(exp.AtTimeZone(this=instant, zone=named), "date")
+        if name == "bigquery":
+            return call("DATE", instant, named)
+        if name == "snowflake":
+            return cast(call("CONVERT_TIMEZONE", named, instant), "date")
+        # Spark's CONVERT_TIMEZONE goes by the session's clock, on which an hour each autumn comes twice.
+        seconds = call("UNIX_SECONDS", call("FROM_UTC_TIMESTAMP", instant, named))
+        count = call("FLOOR", exp.Div(this=seconds, expression=exp.Literal.number(_SECONDS_A_DAY)))
+        return call("DATE_FROM_UNIX_DATE", cast(count, "int"))
 
-def _before_today(engine: Engine, days: int) -> Sql:
-    count = exp.Literal.number(days)
-    if engine.name == "sqlite":
-        return call("DATE", *map(exp.Literal.string, ("now", "localtime", f"-{days} days")))
-    if not days:
-        return exp.CurrentDate()
-    if engine.name in ("mysql", "spark"):
-        return call("SUBDATE" if engine.name == "mysql" else "DATE_SUB", exp.CurrentDate(), count)
-    return exp.Sub(this=exp.CurrentDate(), expression=count)
+    def _converted(self, in_utc: Sql) -> Sql:
+        """MySQL knows zones by name only once their tables are loaded, so UTC does without."""
+        if self._zone in (None, "UTC"):
+            return in_utc
+        return call("CONVERT_TZ", in_utc, exp.Literal.string("+00:00"), self.engine.string(self._zone))
+
+    def _before_today(self, days: int) -> Sql:
+        name, zone = self.engine.name, self._zone
+        if name == "sqlite":
+            if zone not in (None, "UTC"):
+                raise PolicyError(
+                    f"SQLite has no time zones, so it cannot tell the day in {zone}. Give --as-of, and "
+                    "compile again for each run."
+                )
+            return call(
+                "DATE", *map(exp.Literal.string, ("now", *([] if zone else ["localtime"]), f"-{days} days"))
+            )
+        if name == "mysql":
+            in_zone = cast(self._converted(call("UTC_TIMESTAMP")), "date")
+        else:
+            in_zone = self._day_in_zone(exp.CurrentTimestamp())
+        ways = [(self._is_instant(), in_zone)] if self._may_be_instant else []
+        today, count = in_zone if zone else first_of(ways, exp.CurrentDate()), exp.Literal.number(days)
+        if not days:
+            return today
+        if name in ("mysql", "spark"):
+            return call("SUBDATE" if name == "mysql" else "DATE_SUB", today, count)
+        return exp.Sub(this=today, expression=count)
 
 
 def needs_type(stored: Stored, ways: str, example: str) -> UsageError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Literal, TypeAlias
@@ -28,17 +29,23 @@ class Engine:
     # What LOWER knows: ASCII, one character for one, or all of Unicode's special cases.
     lower: Literal["ascii", "simple", "full"]
     has_float32: bool
-    # The names that the engine's typeof gives its floating-point types.
+    # The names that the engine's typeof gives its floating-point types, and its timestamps with a zone.
     float_types: tuple[str, ...]
+    instant_types: tuple[str, ...]
 
-    def column(self, name: str) -> Sql:
+    @property
+    def reads_offsets(self) -> bool:
+        """Whether it can cast text such as 2024-01-31T23:00Z to an instant."""
+        return self.name not in ("sqlite", "mysql")
+
+    def column(self, name: str, *, keeps_case: bool = False) -> Sql:
         # BigQuery has no column with a dot in its name, and would read one as a path.
         # Spark would put a setting's value in the place of ${...}, even between quotes.
         barred = {"bigquery": ".", "spark": "${"}.get(self.name)
         if _HIDDEN.search(name) or not name or (barred and barred in name):
             raise PolicyError(f"{self.name} cannot name the column {name!r}. Rename it.")
         # Snowflake stores a plain name in capitals, and matches a quoted one exactly.
-        if self.name == "snowflake" and re.fullmatch(r"[a-z_][a-z0-9_]*", name):
+        if self.name == "snowflake" and not keeps_case and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_$]*", name):
             name = name.upper()
         return exp.Column(this=exp.to_identifier(name, quoted=True))
 
@@ -56,14 +63,33 @@ class Engine:
             raise PolicyError(
                 f"A value holds the control character {letter!r}, which {self.name} cannot write."
             )
-        return character(ord(letter))
+        written = character(ord(letter))
+        if self.name == "mysql":
+            written.set("charset", exp.Var(this="utf8mb4"))  # Otherwise the whole text becomes bytes.
+        return written
 
-    def is_float(self, cell: Sql) -> Sql:
+    def has_type(self, cell: Sql, names: Sequence[str]) -> Sql:
         if self.name == "postgres":
             named = as_text(call("PG_TYPEOF", cell))
+        elif self.name == "mysql":
+            named = call(
+                "JSON_TYPE", call("JSON_EXTRACT", call("JSON_ARRAY", cell), exp.Literal.string("$[0]"))
+            )
         else:
             named = call("TYPEOF", call("TO_VARIANT", cell) if self.name == "snowflake" else cell)
-        return one_of(named, [exp.Literal.string(name) for name in self.float_types])
+        return one_of(named, [exp.Literal.string(name) for name in names])
+
+    def failure(self, message: str, cell: Sql) -> Sql:
+        """A condition that fails the query with this message and the cell. Not every engine has a raise."""
+        shown = exp.Coalesce(this=as_text(cell), expressions=[exp.Literal.string("NULL")])
+        text = joined([self.string(f"targetif: {message} The cell is "), shown])
+        if self.name in ("postgres", "snowflake"):
+            return cast(text, "boolean")
+        if self.name == "sqlite":
+            return is_null(call("JSON_EXTRACT", exp.Literal.string("{}"), text))
+        if self.name == "mysql":
+            return is_null(call("UUID_TO_BIN", text))
+        return call("RAISE_ERROR" if self.name == "spark" else "ERROR", text)
 
     def render(self, expression: Sql) -> str:
         generator: Any = Dialect.get_or_raise(self.name).generator(unsupported_level=ErrorLevel.RAISE)
@@ -82,13 +108,20 @@ def _for_sqlite(node: Sql) -> Sql:
 ENGINES = {
     engine.name: engine
     for engine in (
-        Engine("duckdb", "highest", "simple", True, ("FLOAT", "DOUBLE")),
-        Engine("sqlite", "none", "ascii", False, ("real",)),
-        Engine("postgres", "highest", "ascii", True, ("real", "double precision", "numeric")),
-        Engine("mysql", "none", "simple", True, ()),
-        Engine("bigquery", "ieee", "full", False, ("FLOAT64",)),
-        Engine("snowflake", "highest", "full", False, ("DOUBLE",)),
-        Engine("spark", "highest", "full", True, ("float", "double")),
+        Engine("duckdb", "highest", "simple", True, ("FLOAT", "DOUBLE"), ("TIMESTAMP WITH TIME ZONE",)),
+        Engine("sqlite", "none", "ascii", False, ("real",), ()),
+        Engine(
+            "postgres",
+            "highest",
+            "ascii",
+            True,
+            ("real", "double precision", "numeric"),
+            ("timestamp with time zone",),
+        ),
+        Engine("mysql", "none", "simple", True, (), ("TIMESTAMP",)),
+        Engine("bigquery", "ieee", "full", False, ("FLOAT64",), ("TIMESTAMP",)),
+        Engine("snowflake", "highest", "full", False, ("DOUBLE",), ("TIMESTAMP_LTZ", "TIMESTAMP_TZ")),
+        Engine("spark", "highest", "full", True, ("float", "double"), ("timestamp",)),
     )
 }
 
@@ -164,6 +197,12 @@ def _chain(connective: Any, parts: list[Sql]) -> Sql:
         return _chain(connective, [_chain(connective, parts[at : at + _LONGEST_CHAIN]) for at in starts])
     operands = (exp.Paren(this=part) if isinstance(part, exp.Connector) else part for part in parts)
     return reduce(lambda left, right: connective(this=left, expression=right), operands)
+
+
+def first_of(ways: list[tuple[Sql, Sql]], otherwise: Sql | None = None) -> Sql:
+    """The value beside the first condition that holds."""
+    cases = [exp.If(this=condition, true=value) for condition, value in ways]
+    return exp.Case(ifs=cases, default=otherwise) if cases else otherwise
 
 
 def negated(part: Sql) -> Sql:

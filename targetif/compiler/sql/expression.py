@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 
@@ -17,32 +17,37 @@ from targetif.compiler.lower import (
     Answer,
     AnyOf,
     Blank,
+    DecisionList,
     Differ,
     Formula,
+    Lowering,
     Negated,
     Read,
     Test,
     Within,
     lower_policy,
 )
-from targetif.compiler.sql import days, numbers, texts
+from targetif.compiler.sql import numbers, texts
+from targetif.compiler.sql.days import Days, needs_type
 from targetif.compiler.sql.dialects import (
     Engine,
     Sql,
     all_of,
     any_of,
     as_text,
+    call,
     compared,
     enclosed,
     engine_named,
+    first_of,
     is_null,
     negated,
     one_of,
     or_false,
 )
-from targetif.compiler.sql.storage import Stored
+from targetif.compiler.sql.storage import Storage, Stored
 from targetif.errors import PolicyError
-from targetif.grammar import nodes
+from targetif.grammar import nodes, walk
 
 # A whole number below this prints in plain digits in every type and engine.
 _PRINTS_PLAINLY = 10**6
@@ -55,7 +60,8 @@ def to_sql(
 
     A "Send" policy gives the action's name, or the empty string: NULL would slip through `<> 'Catalog'`.
     """
-    engine = engine_named(dialect)
+    engine, policy = engine_named(dialect), lower_policy(document)
+    known = {read: _column(engine, read, columns.get(read.column), as_of) for read in policy.reads}
 
     def visit(formula: Formula[Test]) -> Sql:
         match formula:
@@ -67,24 +73,50 @@ def to_sql(
                 return exp.Paren(this=exp.NEQ(this=enclosed(visit(left)), expression=enclosed(visit(right))))
             case Negated(part):
                 return negated(visit(part))
-        stored = columns.get(formula.read.column) or Stored(formula.read.column)
-        cell = engine.column(stored.name)
-        if stored.parsed and formula.read.kind is Kind.NUMBER:
-            cell = exp.TryCast(
-                this=texts.trimmed(engine, as_text(cell)), to=exp.DataType.build("double"), safe=True
-            )
-            stored = Stored(stored.name, Kind.NUMBER, "double")
-        return _Column(engine, formula.read, stored, cell, as_of).test(formula)
+        return known[formula.read].test(formula)
 
-    policy = lower_policy(document)
+    rules = [(visit(formula), choice) for choice, formula in policy.rules]
+    failures = list(_failures(document, policy, known))
     if policy.formula is None:
         names = [engine.string(str(action or "")) for action in policy.decisions]
-        cases = [exp.If(this=visit(formula), true=names[choice].copy()) for choice, formula in policy.rules]
-        rest = names[policy.otherwise]
-        return engine.render(exp.Case(ifs=cases, default=rest) if cases else rest)
-    whole = visit(policy.formula)
+        rules = [*([(first_of(failures, exp.false()), 0)] if failures else []), *rules]
+        ways = [(condition, names[choice].copy()) for condition, choice in rules]
+        return engine.render(first_of(ways, names[policy.otherwise]))
+    # Beside the decision, and not around it, the failures leave an engine free to use its indexes.
+    whole = all_of([*([first_of(failures, exp.true())] if failures else []), rules[0][0]])
     # In parentheses, it keeps its meaning beside the conditions that a query adds.
     return engine.render(exp.Paren(this=whole) if isinstance(whole, exp.Connector | exp.Not) else whole)
+
+
+def _failures(
+    document: nodes.Document, policy: DecisionList, known: Mapping[Read, _Column]
+) -> Iterator[tuple[Sql, Sql]]:
+    """The cells that fail the query: those whose day is unknown, or that a `Never` rule cannot read."""
+    lowering = Lowering.of(document)
+    guarded = {
+        lowering.read(it) for never in document.all(nodes.Never) for it in walk.clauses(never.condition)
+    }
+    relative = {test.read for test in policy.tests if isinstance(test, Within) and test.counts_back}
+    for read, column in known.items():
+        faults: list[tuple[Sql, str]] = []
+        if read.kind is Kind.DATE and column.stored.storage is not None:
+            faults += column.days.faults(counts_back=read in relative)
+        if read in guarded and read.kind and (misfit := column.misfit()) is not None:
+            faults.append((misfit, f"A Never rule reads {column.stored.name} as {read.kind.value}."))
+        yield from ((fault, column.engine.failure(message, column.cell)) for fault, message in faults)
+
+
+def _column(engine: Engine, read: Read, stored: Stored | None, as_of: date | None) -> _Column:
+    stored = stored or Stored(read.column)
+    cell = engine.column(stored.name, keeps_case=stored.keeps_case)
+    if stored.parsed and read.kind is Kind.NUMBER:
+        cell = exp.TryCast(
+            this=texts.trimmed(engine, as_text(cell)), to=exp.DataType.build("double"), safe=True
+        )
+        stored = Stored(stored.name, Kind.NUMBER, "double")
+    if stored.sampled and stored.storage in ("double", "float32") and engine.name in ("postgres", "mysql"):
+        stored = replace(stored, storage=None)  # Their drivers hand over a REAL as a double.
+    return _Column(engine, read, stored, cell, as_of)
 
 
 @dataclass(frozen=True)
@@ -94,6 +126,14 @@ class _Column:
     stored: Stored
     source: Sql
     as_of: date | None
+
+    @property
+    def days(self) -> Days:
+        return Days(self.engine, self.source, self.stored, self.read.zone, self.as_of)
+
+    @property
+    def _number_type(self) -> Storage | None:
+        return None if self.stored.storage == "written" else self.stored.storage
 
     @property
     def cell(self) -> Sql:
@@ -107,29 +147,43 @@ class _Column:
         # These two engines keep true as 1, and a code blanks the number but not the truth value.
         hidden = self.engine.name in ("sqlite", "mysql") and self.read.kind in (Kind.FLAG, None)
         if hidden and self.stored.kind is None and not self.read.codes.isdisjoint({Decimal(0), Decimal(1)}):
-            raise days.needs_type(
-                self.stored, "as numbers or as true and false, because of `Treat`", "integer"
-            )
+            raise needs_type(self.stored, "as numbers or as true and false, because of `Treat`", "integer")
         match test:
             case Blank():
                 return self._blank()
             case Among(_, values, exact):
-                among = texts.among_exactly if exact else texts.among_folded
-                return or_false(among(self.engine, self.text, values))
+                if exact:
+                    return or_false(texts.among_exactly(self.engine, self.cell, values))
+                return or_false(texts.among_folded(self.engine, self.text, values))
             case Answer(_, value):
                 return or_false(self._answer(value))
             case Within(_, bounds) if self.read.kind is Kind.DATE:
-                day = days.day_of(self.engine, self.cell, self.stored)
+                day = self.days.day()
                 limits = [(sign, limit) for sign, limit in bounds if not isinstance(limit, Decimal)]
-                parts = [
-                    compared(day, sign, days.day_literal(self.engine, at, self.as_of)) for sign, at in limits
-                ]
+                parts = [compared(day, sign, self.days.limit(at)) for sign, at in limits]
                 return or_false(all_of([*parts, *map(negated, self._day_codes(day))]))
             case Within(_, bounds):
                 return self._number([(sign, limit) for sign, limit in bounds if isinstance(limit, Decimal)])
 
+    def misfit(self) -> Sql | None:
+        """True for a cell that is neither blank nor of the kind read; `None` if there can be none."""
+        kind, is_sqlite = self.read.kind, self.engine.name == "sqlite"
+        if self.stored.parsed:
+            return None
+        if kind is Kind.FLAG and (self.stored.storage != "boolean" or is_sqlite):
+            return negated(or_false(any_of([self._blank(), self._answer(True), self._answer(False)])))
+        if kind is Kind.DATE and self.stored.storage is not None and self.days.may_be_text:
+            unread = is_null(self.days.day())
+        elif kind is Kind.NUMBER and is_sqlite:
+            unread = numbers.not_a_number(self.engine, self.cell, self._number_type)
+        else:
+            return None
+        return all_of(
+            [unread, negated(texts.among_folded(self.engine, self.text, sorted(self.read.blank_texts)))]
+        )
+
     def _number(self, bounds: list[tuple[nodes.Relation, Decimal]]) -> Sql:
-        storage = self.stored.storage
+        storage = self._number_type
         if storage == "text":
             raise PolicyError(
                 f"`{self.stored.name}` is stored as text, which SQL would not compare as numbers. "
@@ -150,40 +204,46 @@ class _Column:
             return texts.among_folded(self.engine, self.text, YES if value else NO)
         if self.stored.kind is Kind.NUMBER and self.stored.storage not in (None, "text"):
             blanked = Decimal(value) in self.read.codes
-            equal = numbers.comparison(self.engine, self.cell, self.stored.storage, "=", Decimal(value))
+            equal = numbers.comparison(self.engine, self.cell, self._number_type, "=", Decimal(value))
             return exp.false() if blanked else equal
         words = [word for word in (YES if value else NO) if word not in self._printed_codes()]
-        return self._prints_as(words)
+        if self.engine.name != "mysql":
+            return self._prints_as(words)
+        # Its BIT(1) prints as a control character.
+        return any_of(
+            [self._prints_as(words), one_of(call("HEX", self.text), [exp.Literal.string(f"0{value:d}")])]
+        )
 
     def _blank(self) -> Sql:
-        kind, storage = self.read.kind or self.stored.kind, self.stored.storage
-        if kind is Kind.FLAG and self.stored.kind is Kind.NUMBER:
+        kind, storage = self.read.kind or self.stored.kind, self._number_type
+        if kind is Kind.FLAG and self.stored.kind is Kind.NUMBER and storage is not None:
             kind = Kind.NUMBER
-        if kind is Kind.DATE and (storage is not None or self.read.codes):
-            day = days.day_of(self.engine, self.cell, self.stored)
+        if kind is Kind.DATE and (self.stored.storage is not None or self.read.codes):
+            day = self.days.day()
             return any_of([is_null(day), *self._day_codes(day)])
         others: list[Sql] = []
         if kind is Kind.TEXT:
-            codes = sorted(code for code in self.read.codes if isinstance(code, str))
-            others = [texts.among_folded(self.engine, self.text, ["", *codes])]
+            others = [texts.among_folded(self.engine, self.text, sorted(self.read.blank_texts))]
         elif kind is Kind.NUMBER and storage != "text":
             odd = numbers.not_a_number(self.engine, self.cell, storage)
             others = [*([] if odd is None else [odd]), *self._number_codes()]
         elif kind is None:
-            others = self._blank_of_any_type()
+            self._require_plain_codes()
+            others = self._printed_blanks()
         elif storage != "boolean":
-            others = [self._prints_as([*BLANKS, *self._printed_codes()])]
+            others = self._printed_blanks()
         return any_of([is_null(self.cell), *others])
 
-    def _blank_of_any_type(self) -> list[Sql]:
+    def _require_plain_codes(self) -> None:
         for code in self.read.codes:
             whole = isinstance(code, Decimal) and code == int(code) and abs(code) < _PRINTS_PLAINLY
             if not (whole or isinstance(code, str)):
-                raise days.needs_type(self.stored, "as numbers, dates or text, because of `Treat`", "double")
-        forms = [self._prints_as(["", *self._printed_codes()])]
-        if self.engine.nan != "none":
-            printed_nan = exp.Lower(this=self.text).isin("nan", "-nan")
-            forms.append(all_of([self.engine.is_float(self.cell), printed_nan]))
+                raise needs_type(self.stored, "as numbers, dates or text, because of `Treat`", "double")
+
+    def _printed_blanks(self) -> list[Sql]:
+        forms = [self._prints_as(sorted(BLANKS.union(self._printed_codes())))]
+        if self.engine.name == "mysql" and self.read.kind is not Kind.FLAG:
+            forms.append(exp.Like(this=self.text, expression=exp.Literal.string("0000-00-00 %")))
         return forms
 
     def _prints_as(self, words: list[str]) -> Sql:
@@ -205,8 +265,8 @@ class _Column:
 
     def _number_codes(self) -> list[Sql]:
         codes = sorted(code for code in self.read.codes if isinstance(code, Decimal))
-        return [numbers.comparison(self.engine, self.cell, self.stored.storage, "=", code) for code in codes]
+        return [numbers.comparison(self.engine, self.cell, self._number_type, "=", code) for code in codes]
 
     def _day_codes(self, day: Sql) -> list[Sql]:
         codes = sorted(code for code in self.read.codes if isinstance(code, date))
-        return [compared(day, "=", days.day_literal(self.engine, code, None)) for code in codes]
+        return [compared(day, "=", self.days.limit(code)) for code in codes]

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from targetif.compiler.sql.dialects import Engine, Sql, as_text, call, cast, compared
+from targetif.compiler.sql.dialects import Engine, Sql, as_text, call, cast, compared, first_of
 from targetif.compiler.sql.storage import Storage
 from targetif.compiler.thresholds import FloatBits, float_bound, integer_bound, nearest_float, plain_digits
 from targetif.errors import PolicyError
@@ -41,18 +41,25 @@ def _of_any_type(engine: Engine, cell: Sql, relation: Relation, value: Decimal, 
         return plain  # DuckDB rounds the literal to the column's type.
     if engine.name in ("postgres", "mysql"):
         exact = cast(as_text(cell), "decimal" if engine.name == "postgres" else "decimal(65, 30)")
-        return compared(exact, relation, _literal(engine, value))
+        as_printed = compared(exact, relation, _literal(engine, value))
+        if engine.name == "postgres":
+            return as_printed
+        # MySQL prints a FLOAT to only six digits, which is how one can be told.
+        is_float32 = compared(cast(as_text(cell), "double"), "<>", cell.copy())
+        return first_of([(is_float32, _as_float(engine, cell, relation, value, 32))], as_printed)
     printed = cast(as_text(cell), "double") if engine.has_float32 else cell
     as_double = _as_float(engine, printed, relation, value, 64)
     if _digits(value) <= _DOUBLE_DIGITS:
         return as_double
     if engine.name == "sqlite":
         # Adding 0 shows the type that a number stored as text would have.
-        is_float = engine.is_float(exp.Add(this=cell.copy(), expression=exp.Literal.number(0)))
+        is_float = engine.has_type(
+            exp.Add(this=cell.copy(), expression=exp.Literal.number(0)), engine.float_types
+        )
         plain = _as_integer(engine, cell, relation, value)
     else:
-        is_float = engine.is_float(cell)
-    return exp.Case(ifs=[exp.If(this=is_float, true=as_double)], default=plain)
+        is_float = engine.has_type(cell, engine.float_types)
+    return first_of([(is_float, as_double)], plain)
 
 
 def _as_float(engine: Engine, cell: Sql, relation: Relation, value: Decimal, bits: FloatBits) -> Sql:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, cast, get_args
 
-from targetif.compiler.cells import NO, YES
+from targetif.compiler.cells import DAY, NO, NUMBER, YES
 from targetif.compiler.kinds import Kind
 from targetif.errors import UsageError
 
@@ -20,23 +20,30 @@ _KINDS: dict[Storage, Kind] = {
 }
 
 READABLE_TEXT = {
-    Kind.NUMBER: re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)"),
+    Kind.NUMBER: re.compile(NUMBER),
     Kind.FLAG: re.compile("|".join(map(re.escape, YES + NO))),
-    Kind.DATE: re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}.*"),
+    Kind.DATE: re.compile(DAY),
 }
 """What an engine can make of a column that reaches it as text, once folded."""
 
 
 @dataclass(frozen=True)
 class Stored:
-    """A column's own name, what its cells mean and its type; `None` is unknown. `zone` is a timestamp's."""
+    """A column's own name, what its cells mean and its type; `None` is unknown. `zone` is a timestamp's.
+
+    Dates that a CSV file showed are `written`: a database may hold them as any type.
+    """
 
     name: str
     kind: Kind | None = None
-    storage: Storage | None = None
+    storage: Storage | Literal["written"] | None = None
     zone: str | None = None
     parsed: bool = False
     """Whether text is converted where a clause needs numbers. The caller must catch what cannot be."""
+    sampled: bool = False
+    """Whether a sample showed the type, and nobody declared it."""
+    keeps_case: bool = False
+    """Whether the table's header shows that the letter case of its names was kept."""
 
 
 def declared(name: str, words: str) -> Stored:

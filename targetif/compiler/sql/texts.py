@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from targetif.compiler.kinds import SPACES, fold
-from targetif.compiler.sql.dialects import Engine, Sql, any_of, call, cast, character, joined, one_of
+from targetif.compiler.sql.dialects import Engine, Sql, any_of, as_text, call, cast, character, joined, one_of
 
 # Letters that fold to a letter whose own capital is another.
 _ODD_CAPITALS = "İ\u212a\u212b\u2126ẞϴς"
@@ -34,15 +34,25 @@ def trimmed(engine: Engine, text: Sql) -> Sql:
     return exp.Trim(this=text.copy(), expression=joined([escaped, *others]))
 
 
-def among_exactly(engine: Engine, text: Sql, values: Sequence[str]) -> Sql:
+def among_exactly(engine: Engine, cell: Sql, values: Sequence[str]) -> Sql:
+    texts = [as_text(cell)]
+    if engine.name == "postgres" and any(value.endswith(" ") for value in values):
+        texts.append(call("CONCAT", cell))  # Unlike a cast, it keeps the padding of a CHAR, as exports do.
     if engine.name == "sqlite":
-        text = exp.Collate(this=text.copy(), expression=exp.Var(this="BINARY"))
-    return _among(engine, text, values)
+        texts = [exp.Collate(this=texts[0], expression=exp.Var(this="BINARY"))]
+    return any_of([_among(engine, _uncollated(engine, text), values) for text in texts])
+
+
+def _uncollated(engine: Engine, text: Sql) -> Sql:
+    """A column's collation may ignore case or accents. Other engines compare bytes, in `_among`."""
+    if engine.name in ("postgres", "duckdb"):
+        return exp.Collate(this=text.copy(), expression=exp.to_identifier("C", quoted=True))
+    return call("COLLATE", text, exp.Literal.string("utf8")) if engine.name == "snowflake" else text
 
 
 def among_folded(engine: Engine, text: Sql, values: Sequence[str]) -> Sql:
     """Is the folded text one of `values`? Only letters that occur in them need folding."""
-    text = trimmed(engine, text)
+    text = trimmed(engine, _uncollated(engine, text))
     letters = sorted(set("".join(values)))
     unknown = {other: letter for letter in letters for other in capitals(letter) if not _knows(engine, other)}
     if engine.name == "sqlite" and len(unknown) > 2:
@@ -53,7 +63,6 @@ def among_folded(engine: Engine, text: Sql, values: Sequence[str]) -> Sql:
     if engine.name == "postgres":
         if unknown:
             text = call("TRANSLATE", text, *map(engine.string, map("".join, (unknown, unknown.values()))))
-        text = exp.Collate(this=text, expression=exp.to_identifier("C", quoted=True))
     else:
         for other, letter in unknown.items():
             text = call("REPLACE", text, engine.string(other), engine.string(letter))
@@ -72,5 +81,7 @@ def _glob(value: str) -> str:
 
 
 def _among(engine: Engine, text: Sql, values: Sequence[str]) -> Sql:
-    # MySQL's default collations ignore accents.
-    return one_of(cast(text, "binary") if engine.name == "mysql" else text, list(map(engine.string, values)))
+    listed = list(map(engine.string, values))
+    if engine.name in ("bigquery", "spark"):
+        listed = [cast(value, "binary") for value in listed]
+    return one_of(cast(text, "binary") if engine.name in ("mysql", "bigquery", "spark") else text, listed)

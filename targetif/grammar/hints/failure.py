@@ -9,7 +9,8 @@ Hint = tuple[str, str] | None
 CLAUSES = '`spend is above 10`, `city is "Chicago"`, `newbie is true` or `age is missing`'
 # What to say is expected, by the first of these terminals that the parser accepts.
 EXPECTED = {
-    "TARGET": "a statement: `Target`, `Send`, `Never target`, `Define`, `Call`, `Treat` or `Example:`",
+    "TARGET": "a statement: `Target`, `Send`, `Never target`, `Define`, `Call`, `Treat`, `Use`, "
+    "`Count days in` or `Example:`",
     "NOTHING": 'an action in quotes, as in `send "Catalog"`, or `send nothing`',
     "RECIPIENT": '`if`, as in `Send "Catalog" if CONDITION.`, or `to everyone`',
     "PHRASE": f"a clause, such as {CLAUSES}",
@@ -17,10 +18,10 @@ EXPECTED = {
     "MISSING": 'a test, such as `above 10`, `between 1 and 5`, `"Web"`, `before 2024-01-31` or `missing`',
     "DATE": 'a value, such as `10`, `"Web"` or `2024-01-31`',
     "NUMBER": "a number of days, as in `is within the last 30 days`",
-    "DAYS": "`days` or `weeks`, as in `is within the last 90 days`; months and years vary in length",
+    "DAYS": "the span in `days` or `weeks`. A policy cannot count hours, months or years",
     "TEXT": 'words in quotes, as in `Define "lives in Chicago" as ...` or `Call xmas "Christmas items"`',
     "_AS": '`as`, as in `Define "lives in Chicago" as city is "Chicago".`',
-    "_AS_MISSING": "`as missing`, as in `Treat -999 as missing in age.`",
+    "_AS_MISSING": "`as missing` or `as text`, as in `Treat -999 as missing in age.`",
     "VERDICT": 'a comma, `: target.`, `: do not target.` or `: send "ACTION".`',
     "_NOR": "`nor`, as in `neither A nor B`",
     "IS": f"`is`, as in {CLAUSES}",
@@ -29,6 +30,7 @@ EXPECTED = {
     "$END": "`and`, `or` or the end of the condition",
     "OR": "`or`, as in `either A or B but not both`; put a longer side in parentheses",
     "_IF": "`if`",
+    "ONE_OF": "`in` and the names of the columns",
     "ALSO": "`and`, as in `is between 1 and 5`",
 }
 
@@ -51,6 +53,20 @@ class Failure:
     def words(self, first: int, after: int) -> str:
         pieces = self.lexer.pieces
         return self.lexer.source.words(pieces[first].start, pieces[max(first, after - 1)].end)[:80]
+
+
+def is_typo(typed: str, word: str) -> bool:
+    """Whether one slip of a letter, and of no digit, makes the one into the other.
+
+    A looser match could advise the opposite of what was meant: `older than` is near `lower than`.
+    """
+    same = next(
+        (at for at, (one, two) in enumerate(zip(typed, word, strict=False)) if one != two),
+        min(len(typed), len(word)),
+    )
+    typed, word = typed[same:], word[same:]
+    slips = typed[1:] == word[1:], typed[1:] == word, typed == word[1:], typed[1::-1] + typed[2:] == word
+    return any(slips) and same + len(word) > 3 and not any(map(str.isdigit, typed[:1] + word[:1]))
 
 
 def unexpected(failure: Failure) -> tuple[str, str]:

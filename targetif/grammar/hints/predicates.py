@@ -1,107 +1,195 @@
-"""Hints about what a clause says of its column."""
+"""Hints about what a clause says of its column.
 
-from difflib import get_close_matches
+Advice may be followed blindly. So it replaces only the words at fault, which keeps any `not` before them,
+and where the language cannot say what was meant, it says so and offers nothing that would parse.
+"""
 
-from targetif.grammar.hints.failure import Failure, Hint
+import re
+
+from targetif.grammar.hints.failure import Failure, Hint, is_typo
 from targetif.grammar.hints.subjects import long_name
+from targetif.grammar.neutral import is_unit
 from targetif.grammar.spelling import print_name
 from targetif.grammar.wording import CLAUSE_ENDS, TESTS, wordings
 
-# {0} and {1} stand for the numbers or dates that the author wrote.
-_UNSUPPORTED = {
-    "unless": "Write `, and not (CONDITION)`, or add `Never target anyone if CONDITION.`",
-    "except": "Write `, and not (CONDITION)`, or add `Never target anyone if CONDITION.`",
-    "contains": 'Text is compared whole. List the values: `is one of "a", "b"`.',
-    "up": "Say whether the end counts: `is at most {0}` or `is below {0}`.",
-    "since": "Say whether that day counts: `is on or after {0}` or `is after {0}`.",
-    "until": "Say whether that day counts: `is on or before {0}` or `is before {0}`.",
-    "from": "Write `is between {0} and {1}`, which includes both ends.",
-    "about": "Give the limits, as in `is between 90 and 110`.",
-    "ago": "Count in days: `is within the last N days`, or `is not within the last N days`.",
-    "within": "Write `is within the last {0} days`.",
-    "today": "Write `is within the last 0 days`.",
-    "positive": "Write `is above 0`.",
-    "negative": "Write `is below 0`.",
-    "known": "Write `is not missing`.",
-    "unknown": 'Write `is missing` for a blank, or `is "unknown"` for that text.',
+_ADD_COLUMN = "Add a column that holds the answer to the table, and test that."
+_PATTERN = f"A policy cannot match part of a text. {_ADD_COLUMN}"
+_RANK = f"A policy cannot rank customers, or compare one with the others. {_ADD_COLUMN}"
+_OTHER_TIME = (
+    "A policy cannot say this: it counts only the last days or weeks up to today, or names a fixed date. "
+    + _ADD_COLUMN
+)
+_NOT_A_VALUE = (
+    "A policy cannot compare a column with another column, or with anything that must be worked out. "
+    + _ADD_COLUMN
+)
+_EXCEPTION = "Put the rest of the condition in parentheses, and write `and not (CONDITION)` after it."
+
+# Words that no clause may hold, wherever they stand in it.
+_INEXPRESSIBLE = {
+    _OTHER_TIME: "ago next tomorrow yesterday now this current current_date current_timestamp getdate "
+    "sysdate interval ytd upcoming recent recently",
+    _RANK: "top bottom quintile quartile decile percentile median average mean",
+    _PATTERN: "contains contain containing like ilike starts start starting ends end ending begins includes "
+    "include matches",
 }
-_ALIKE = {
-    "contains": ("like", "starts", "ends", "begins", "includes", "matches"),
-    "about": ("around", "approximately", "roughly", "near"),
-    "until": ("by", "through"),
-    "from": ("to",),
-    "known": ("present", "exists", "filled"),
-    "unknown": ("na", "nan", "none"),
-}
-_UNSUPPORTED |= {word: _UNSUPPORTED[like] for like, words in _ALIKE.items() for word in words}
+_ADVICE = {word: advice for advice, words in _INEXPRESSIBLE.items() for word in words.split()}
+# What to write in the place of some words, with when to choose each of several.
+_REPLACEMENTS: dict[str, dict[str, str]] = {
+    "up to": {"at most": " if the end counts", "below": " if not"},
+    "since": {"on or after": " if that day counts", "after": " if not"},
+    "until": {"on or before": " if that day counts", "before": " if not"},
+    "none of": {"not one of": ""},
+    "neither of": {"not one of": ""},
+    "positive": {"above 0": ""},
+    "negative": {"below 0": ""},
+    "unknown": {"missing": " for a blank", '"unknown"': " for that text"},
+    "none": {"missing": " for a blank", '"none"': " for that text"},
+    "na": {"missing": " for a blank", '"NA"': " for that text"},
+    "nan": {"missing": ""},
+    "today": {"within the last 0 days": ""},
+} | {f"{first} {last}": {"within the last": ""} for first in ("in", "within") for last in ("last", "past")}
+_FILLED = frozenset(["known", "present", "exists", "filled", "set", "populated", "provided", "given"])
+_OTHER_FORMS = {
+    "from": "Write a range with `between` and `and`, which includes both ends.",
+    "within": f"Days up to today are `within the last`. A policy cannot measure other spans. {_ADD_COLUMN}",
+} | dict.fromkeys(
+    ["about", "around", "approximately", "roughly"], "Give the limits, with `between` and `and`."
+)
+_VALUES = ("text", "numeral")
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten".split()  # noqa: SIM905
+_SCALES = frozenset(["hundred", "thousand", "million", "billion", "grand", "k", "m", "dozen"])
+_CALENDAR = re.compile(
+    r"(jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?|may"
+    r"|(mon|tues|wednes|thurs|fri|satur|sun)day|q[1-4]|today|last|past|week(end|day)?|month|quarter|year"
+)
 
 
 def shorthand(failure: Failure) -> Hint:
     """Forms from mathematics and from speech that leave a column or a connective unsaid."""
-    keys, at, tokens = failure.lexer.keys, failure.token.first, failure.tokens
+    keys, at = failure.lexer.keys, failure.token.first
     if keys[at - 1 : at + 2] == ["and", "/", "or"]:
         return "`and/or` is not a connective.", "Write `or`, which includes both."
     if failure.before == "NUMBER" and failure.key.isdigit():
-        return "A number cannot hold a space.", f"Write `{tokens[-1].text}{failure.key}`."
+        return "A number cannot hold a space.", "Write one number without it, or put `or` between two."
     if failure.key == "either" and failure.before == "IS":
-        return "`either` is for two whole clauses.", f'Write `{failure.column} is one of "a", "b"`.'
+        return "`either` is for two whole clauses.", "Leave it out: `or` alone lists a column's values."
     if (
         "PHRASE" in failure.accepted
         and failure.piece.kind == "numeral"
         and keys[at + 1] in ("<", "<=", ">", ">=")
     ):
-        return (
-            "A clause starts with its column.",
-            "Write `spend is above 10`, or `spend is above 10 but below 20`.",
-        )
+        advice = "Put the column first, and turn the sign round: `10 < spend` is `spend is above 10`."
+        return "A clause starts with its column.", advice
     if (
         failure.before == "NAME"
         and failure.column.lower() in wordings(*TESTS)
         and failure.piece.kind != "word"
     ):
-        names = [earlier.text for earlier in tokens[:-1] if earlier.type == "NAME"] or ["spend"]
-        verb = "is not" if tokens[-2].type == "NOT" else "is"
-        advice = f"Write `{names[-1]} {verb} {failure.column} {failure.piece.text}`."
-        return f"`{failure.column}` needs a column before it.", advice
+        return f"`{failure.column}` needs a column before it.", "Start each clause with its column and `is`."
     return None
 
 
 def unsupported(failure: Failure) -> Hint:
+    """Words that people use in a test, and that the language lacks."""
+    if failure.key in ("unless", "except", "excluding"):
+        return f"`{failure.key}` is not part of the language.", _EXCEPTION
+    if (
+        failure.name is None
+        or "PHRASE" in failure.accepted
+        or (failure.before == "NAME" and long_name(failure))
+    ):
+        return None
     keys, at = failure.lexer.keys, failure.token.first
-    key = "ago" if "ago" in keys[at : failure.rest(at)] else failure.key
-    if key in _UNSUPPORTED and not (failure.before == "NAME" and long_name(failure)):
-        clause = failure.lexer.pieces[failure.name.first if failure.name else at : failure.rest(at)]
-        values = [piece.text for piece in clause if piece.kind == "numeral"]
-        return f"`{key}` is not part of the language.", _UNSUPPORTED[key].format(*values, "N", "M")
+    words = keys[at : failure.rest(at)]
+    if (word := next(filter(_ADVICE.__contains__, words), None)) and not _is_label(failure):
+        return f"`{word}` is not part of the language.", _ADVICE[word]
+    if failure.before not in ("IS", "NAME", "NOT", "ALSO", "ONE_OF") or not words:
+        return None
+    said = ["in", *words] if failure.before == "ONE_OF" else words
+    for wording, options in _REPLACEMENTS.items():
+        size = len(wording.split())
+        if " ".join(said[:size]) == wording and (size == len(said)) == _stands_alone(wording):
+            first = at - (failure.before == "ONE_OF")
+            clauses = (
+                f"`{_clause_with(failure, first, first + size, new)}`{when}" for new, when in options.items()
+            )
+            return f"`{wording}` is not part of the language.", f"Write {', or '.join(clauses)}."
+    if len(words) == 1 and words[0] in _FILLED:
+        verb = "is" if failure.before == "NOT" or failure.tokens[-1].value is False else "is not"
+        advice = f"To ask whether the cell is blank, write `{failure.column} {verb} missing`."
+        return f"`{words[0]}` is not part of the language.", advice
+    if words[0] in _OTHER_FORMS:
+        return f"`{words[0]}` is not part of the language.", _OTHER_FORMS[words[0]]
     return None
 
 
+def _clause_with(failure: Failure, first: int, after: int, words: str) -> str:
+    """The clause that failed, with other words in the place of these pieces."""
+    assert failure.name is not None
+    lead = failure.words(failure.name.first, first)
+    if failure.name.after == first or (failure.name.after + 1 == first and failure.before == "NOT"):
+        lead = f"{failure.column} is{' not' if failure.before == 'NOT' else ''}"
+    end = after
+    while (
+        failure.lexer.keys[end := failure.rest(end)] == "," and failure.lexer.pieces[end + 1].kind in _VALUES
+    ):
+        end += 1
+    return " ".join([lead, words, *([failure.words(after, end)] if end > after else [])])
+
+
+def _stands_alone(wording: str) -> bool:
+    """Whether these words make a whole test, with no value after them."""
+    return " " not in wording and wording not in ("since", "until")
+
+
+def _is_label(failure: Failure) -> bool:
+    """Whether the rest of the clause looks like a name that lost its quotes, such as New York."""
+    pieces = failure.lexer.pieces[failure.token.first : failure.rest(failure.token.first)]
+    if not pieces or any(it.kind != "word" or "_" in it.key or _CALENDAR.fullmatch(it.key) for it in pieces):
+        return False
+    if len(pieces) == 1:
+        # After a sign, a word in small letters is how SQL names another column.
+        if pieces[0].text.islower() and failure.lexer.pieces[failure.token.first - 1].kind == "mark":
+            return False
+        return pieces[0].key not in _ADVICE and failure.lexer.keys.count(pieces[0].key) == 1
+    return all(it.text.istitle() for it in pieces) and pieces[0].key not in _ADVICE
+
+
 def bad_value(failure: Failure) -> Hint:
-    if "NUMBER" not in failure.accepted or failure.piece.kind != "word" or failure.key in CLAUSE_ENDS:
+    if "NUMBER" not in failure.accepted or failure.key in CLAUSE_ENDS:
+        return None
+    if failure.piece.kind not in ("word", "name"):
         return None
     first, after = failure.token.first, failure.rest(failure.token.first)
-    words = failure.words(first, after)
-    if failure.key in _NUMBER_WORDS and failure.lexer.keys[first + 1] != "of":
-        return "Numbers are written in digits.", f"Write `{_NUMBER_WORDS.index(failure.key)}`."
-    if failure.before in ("RELATION", "WHEN", "BETWEEN", "WITHIN"):
-        example = (
-            "2024-01-31" if failure.before == "WHEN" else "30 days" if failure.before == "WITHIN" else "10"
+    words, keys = failure.words(first, after), failure.lexer.keys[first:after]
+    if failure.key in _NUMBER_WORDS and keys[1:2] != ["of"]:
+        is_whole = len(keys) == 1 or (failure.before == "WITHIN" and keys[1] in wordings("DAYS"))
+        advice = f"Write `{_NUMBER_WORDS.index(failure.key)}`." if is_whole else "Write the whole number so."
+        return "Numbers are written in digits.", advice
+    if failure.key == "date" and failure.lexer.pieces[first + 1].kind == "text":
+        return f"`{failure.piece.text}` is not part of the language.", "Write the date alone, without quotes."
+    if failure.before == "WITHIN":
+        advice = (
+            "Give a number of days or weeks. Months and years vary in length, so a policy cannot count them."
         )
-        advice = f"Write a fixed value, as in `{failure.column} is {failure.tokens[-1].text} {example}`."
-        return f"`{words}` is not a number or a date.", advice
-    values = [at for at in range(first, after) if failure.lexer.pieces[at].kind in ("numeral", "text")]
-    if values:
-        close = get_close_matches(failure.words(first, values[0]).lower(), wordings(*TESTS), 1)
-        if close:
-            suggestion = f"{failure.column} is {close[0]} {failure.words(values[0], after)}"
-            return (
-                f"`{failure.words(first, values[0])}` is not a comparison.",
-                f"Did you mean `{suggestion}`?",
-            )
+        return f"`{words}` is not a number of days.", advice
+    if any(map(_CALENDAR.fullmatch, keys)):
+        return f"`{words}` is not a fixed date.", f"A date is written as `2024-01-31`. {_OTHER_TIME}"
+    if failure.before in ("RELATION", "WHEN", "BETWEEN"):
+        return f"`{words}` is not a number or a date.", _NOT_A_VALUE
+    if values := [at for at in range(first, after) if failure.lexer.pieces[at].kind in ("numeral", "text")]:
+        typed = failure.words(first, values[0])
+        if len(close := [it for it in wordings(*TESTS) if is_typo(typed.lower(), it)]) == 1:
+            return f"`{typed}` is not a comparison.", f"Did you mean `{close[0]}`?"
         return None
-    said = failure.words(failure.name.first, first) if failure.name else ""
-    return "Text goes in quotes.", f'Write `{said} "{words}"`.'
+    if _is_label(failure) and failure.name and failure.before != "ONE_OF":
+        clause = _clause_with(failure, first, after, f'"{words}"')
+        return "Text goes in quotes.", f"If the cells hold that text, write `{clause}`."
+    return (
+        f"`{words}` is not a value.",
+        f"Quotes are for text that the cells hold, word for word. {_NOT_A_VALUE}",
+    )
 
 
 def unknown_unit(failure: Failure) -> Hint:
@@ -109,11 +197,17 @@ def unknown_unit(failure: Failure) -> Hint:
         return None
     if failure.key in CLAUSE_ENDS or (failure.piece.kind != "word" and failure.key != "%"):
         return None
-    unit, number = failure.piece.text, failure.tokens[-1].text
-    if failure.lexer.keys[failure.token.first + 1] == "is":
-        return None
+    unit, at = failure.piece.text, failure.token.first
+    if failure.key in _SCALES or failure.key.removesuffix("s") in _SCALES:
+        return f"`{unit}` is not part of a number.", "Write the whole number in digits."
+    if failure.key in ("to", "through", "thru"):
+        return f"`{unit}` is not part of the language.", "Write a range with `between` and `and`."
+    if failure.rest(at) > at + 1 or not is_unit(unit):
+        problem = f"`{failure.words(at, failure.rest(at))}` cannot follow a number."
+        return problem, "A clause ends with its value. Each further condition needs a column of its own."
+    name = print_name(failure.name.value) if failure.name else "spend"
     return (
         f"`{unit}` is not a known unit of {failure.column}.",
-        f"Write `{number}` alone, in the column's own unit. To allow the word, add "
-        f'`Call {print_name(failure.name.value) if failure.name else "spend"} "WORDS", in {unit}.`',
+        f'If the column is in {unit}, add `Call {name} "{name.strip("`")}", in {unit}.` '
+        "Otherwise convert the number to the column's own unit, and write it alone.",
     )

@@ -1,12 +1,23 @@
 """Hints about a statement as a whole: stray marks, its first word, its parts and its end."""
 
-from difflib import get_close_matches
-
-from targetif.grammar.hints.failure import EXPECTED, Failure, Hint, unexpected
+from targetif.grammar.hints.failure import EXPECTED, Failure, Hint, is_typo, unexpected
 from targetif.grammar.scanner import QUOTES
 from targetif.grammar.spelling import visible
 
-_STATEMENTS = ("Target", "Send", "Never", "Define", "Call", "Treat", "Example")
+_STATEMENTS = ("Target", "Send", "Never", "Define", "Call", "Treat", "Use", "Count", "Example")
+_EXCLUSIONS = (
+    "exclude",
+    "suppress",
+    "skip",
+    "except",
+    "unless",
+    "but",
+    "not",
+    "no",
+    "remove",
+    "omit",
+    "drop",
+)
 _WORD_PROCESSORS = ("{\\rtf", "PK\x03\x04")
 
 
@@ -32,12 +43,14 @@ def send_rule(failure: Failure) -> Hint:
         return None
     if "NOTHING" in failure.accepted and failure.piece.kind == "word" and failure.key not in ("if", "to"):
         after = next(end for end in range(at, len(keys)) if keys[end] in ("if", "to", ";", ".", ""))
+        if any(piece.kind == "text" for piece in failure.lexer.pieces[at:after]):
+            return f"`{failure.piece.text}` cannot go here.", "After `send`, write the action alone."
         return "An action goes in quotes.", f'Write `send "{failure.words(at, after)}"`, or `send nothing`.'
     if "RECIPIENT" in failure.accepted and failure.key in ("and", "or", "&"):
         return "A customer gets one action.", 'Give the pair a name of its own: `send "Catalog and coupon"`.'
     if "RECIPIENT" in failure.accepted and failure.key == "to":
         return "Who gets it is said after `if`.", f"Write `send {failure.tokens[-1].text} if CONDITION`."
-    goes_on = failure.key == ";" and keys[at + 1] not in ("", "never", "define", "call", "treat", "example")
+    goes_on = failure.key == ";" and keys[at + 1].capitalize() not in ("", *_STATEMENTS[2:])
     joined = goes_on or keys[at : at + 2] == [",", "else"]
     if joined or failure.key == "else" or "send" in (failure.key, failure.column.lower()):
         return "Each part after the first starts with `otherwise`, since the first match wins.", form
@@ -51,9 +64,18 @@ def bad_statement(failure: Failure) -> Hint:
     if at > 1 and pieces[at - 2].kind == "word" and pieces[at - 2].end + 1 == failure.piece.start:
         name = failure.words(at - 2, at + 1)
         return f"{name} is not one plain word.", f"If it is a column, put it in backticks: `{name}`"
-    close = get_close_matches(failure.piece.text.capitalize(), _STATEMENTS, 1)
-    forms = {"Never": "Never target anyone if CONDITION.", "Example": "Example: spend is 12: target."}
-    advice = f"Did you mean `{forms.get(close[0], close[0])}`?" if close else "A comment starts with `#`."
+    close = [word for word in _STATEMENTS if is_typo(failure.key, word.lower())]
+    forms = {
+        "Never": "Never target anyone if CONDITION.",
+        "Count": 'Count days in "America/Chicago".',
+        "Example": "Example: spend is 12: target.",
+    }
+    if close:
+        advice = f"Did you mean `{forms.get(close[0], close[0])}`?"
+    elif failure.key in _EXCLUSIONS:
+        advice = f"To leave customers out, write `{forms['Never']}`"
+    else:
+        advice = "A remark that decides nothing starts with `#`."
     return unexpected(failure)[0], f"Write {EXPECTED['TARGET']}. {advice}"
 
 

@@ -1,9 +1,7 @@
 """Hints about the start of a clause: a name that needs backticks, or a phrase that is not defined."""
 
-from difflib import get_close_matches
-
-from targetif.grammar.hints.failure import CLAUSES, Failure, Hint
-from targetif.grammar.scanner import QUOTES
+from targetif.grammar.hints.failure import CLAUSES, Failure, Hint, is_typo
+from targetif.grammar.scanner import QUOTES, keys
 from targetif.grammar.wording import CLAUSE_ENDS, KEYWORDS, PRONOUNS, RESERVED
 
 
@@ -21,6 +19,21 @@ def long_name(failure: Failure) -> str | None:
     return None
 
 
+def _no_name(words: tuple[str, ...]) -> Hint:
+    """Words before a test that backticks would only hide."""
+    if words[:2] == ("never", "if"):
+        return "`never if` cannot go here.", "End the sentence, and add `Never target anyone if CONDITION.`"
+    if len(words) > 1 and words[0] in ("if", "where", "when", "also", "then"):
+        advice = "Leave it out. After `not`, put all that it should cover in parentheses."
+        return f"`{words[0]}` cannot go inside a condition.", advice
+    if len(words) > 2 and not {"(", "/", "*", "+"}.isdisjoint(words):
+        advice = (
+            "A policy cannot calculate: add the result to the table. A column's own name goes in backticks."
+        )
+        return "This looks like a formula.", advice
+    return None
+
+
 def bad_subject(failure: Failure) -> Hint:
     lexer, at_start = failure.lexer, "PHRASE" in failure.accepted
     name_then_word = [token.type for token in failure.tokens[-2:]] in (["NAME", "ONE_OF"], ["NAME", "NOT"])
@@ -35,12 +48,14 @@ def bad_subject(failure: Failure) -> Hint:
     words = failure.words(first, failure.rest(first))
     own = [" ".join(entry.keys) for entry in lexer.glossary.entries.values()]
     name = None if lexer.keys[first - 1] in PRONOUNS or name_then_word else long_name(failure)
-    if close := get_close_matches((name or words).casefold(), own, 1, 0.8):
+    if close := [it for it in own if is_typo(" ".join(keys(name or words)), it)]:
         spelling = lexer.glossary.entries[next(k for k in lexer.glossary.entries if " ".join(k) == close[0])]
         return (
             f"`{name or words}` is not defined.",
             f"Did you mean {spelling.quotation.text}, without its quotes?",
         )
+    if name and (hint := _no_name(keys(name))):
+        return hint
     if name and (failure.piece.kind != "text" or at_start):
         reason = "a word of the language" if name.casefold() in RESERVED else "not one plain word"
         bare = name.strip(QUOTES)
@@ -48,9 +63,6 @@ def bad_subject(failure: Failure) -> Hint:
     if at_start and lexer.keys[first - 1] not in PRONOUNS:
         return None
     if failure.piece.kind in ("text", "numeral") and failure.before == "NAME":
-        return "`is` is missing.", f"Write `{failure.column} is {failure.piece.text}`."
-    if failure.before == "ONE_OF" and lexer.keys[first - 1] not in PRONOUNS:
-        advice = f'Write `{failure.column} is "{failure.words(failure.token.first, failure.rest(first))}"`'
-    else:
-        advice = f"Write a clause on a column, such as {CLAUSES}"
+        return "A test is missing.", "Write `is` before the value, or a comparison such as `is above`."
+    advice = f"Write a clause on a column, such as {CLAUSES}"
     return f"`{words}` is not a clause or a defined phrase.", f'{advice}; or add `Define "{words}" as ...`.'

@@ -9,12 +9,12 @@ from itertools import groupby
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from targetif.files import PathLike, write_text
 from targetif.progress import stage
 from targetif.report.console import printable
 from targetif.report.page.blocks import Block, Picture, Section
 from targetif.report.page.run import Run
 from targetif.report.page.style import Chart
-from targetif.runtime.text import PathLike, write_text
 
 
 @dataclass(frozen=True, repr=False)

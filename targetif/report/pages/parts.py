@@ -21,9 +21,7 @@ RANGES = "Amounts are per customer, and each range is a 95% interval."
 def quoted(policy: Policy, label: str = "The policy") -> Quote:
     """Every statement that affects whom the policy targets, each on a line of its own."""
     printer, statements = Printer(policy.document), policy.document.statements
-    others = [
-        it for it in statements if isinstance(it, nodes.Never | nodes.Define | nodes.Treat | nodes.Call)
-    ]
+    others = [it for it in statements if isinstance(it, nodes.Standing)]
     return Quote("\n".join([policy.sentence, *map(printer.statement, others)]), label)
 
 

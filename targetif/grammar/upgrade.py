@@ -1,0 +1,100 @@
+"""Rewrite wording that version 1 of the language ran, and that is now refused, to say plainly what ran."""
+
+from dataclasses import replace
+
+from targetif.grammar import walk
+from targetif.grammar.audience import known_offer
+from targetif.grammar.layout import replace_statements
+from targetif.grammar.neutral import NOUNS, noun_of
+from targetif.grammar.nodes import (
+    And,
+    Compare,
+    Condition,
+    Define,
+    Document,
+    Missing,
+    MissingOr,
+    Not,
+    OneOf,
+    Or,
+    Phrase,
+    Range,
+    Statement,
+    Target,
+)
+from targetif.grammar.parser import parse_with_doubts
+from targetif.grammar.scanner import keys, scan
+from targetif.grammar.spelling import print_value
+from targetif.grammar.wording import RESERVED
+
+
+def upgrade_text(text: str, source: str) -> str:
+    """The text with each doubtful statement printed anew. Words that never ran move to a comment."""
+    document, doubts = parse_with_doubts(text, source)
+    plain = upgrade(document) if doubts else document
+    changes, comments = {}, {}
+    for at, (old, new) in enumerate(zip(document.statements, plain.statements, strict=True)):
+        span = walk.place(old)
+        if new != old or any(span.start <= doubt.span.start < span.end for doubt in doubts):
+            changes[at] = new
+            if dropped := _dropped(text[span.start : span.end], new):
+                comments[at] = f"# These words were never checked: {dropped}"
+    return replace_statements(text, document, changes, source, comments) if changes else text
+
+
+def upgrade(document: Document) -> Document:
+    """The same decisions, in a tree whose printed form is accepted."""
+    return Document(tuple(map(_plain_statement, document.statements)))
+
+
+def _plain_statement(statement: Statement) -> Statement:
+    if isinstance(statement, Define):
+        return replace(statement, meaning=_plain(statement.meaning))
+    if isinstance(statement, Target):
+        statement = replace(statement, noun=_noun(statement.noun), offer=_offer(statement.offer or ""))
+    return walk.with_conditions(statement, list(map(_plain, walk.conditions(statement))))
+
+
+def _noun(written: str) -> str:
+    words = keys(written)
+    if noun_of(words) is not None:
+        return written
+    noun = next((NOUNS[word] for word in reversed(words) if word in NOUNS), "customer")
+    return f"{'an' if noun[0] in 'aeio' else 'a'} {noun}"
+
+
+def _offer(written: str) -> str | None:
+    """Words that only name something are kept, in quotes. Any that could state a condition are not."""
+    words = scan(written)[:-1]
+    known = known_offer(words)
+    rest = words[len(known) :]
+    if rest and not any(it.key in RESERVED | {"never", "even", "<", ">", "<=", ">=", "="} for it in rest):
+        return f"the offer {print_value(written)}"
+    return written[: known[-1].end] if known else None
+
+
+def _plain(condition: Condition) -> Condition:
+    match condition:
+        case Phrase(_, meaning):
+            return replace(condition, meaning=_plain(meaning))
+        case MissingOr(Range() as within) if within.low > within.high:
+            return Or((Missing(within.column), _plain(within)))
+        case Range(column, low, high, True, True) if low > high:
+            return And((Compare(column, ">=", low), Compare(column, "<=", high)))
+        case OneOf(column, values) if not all(value.strip() for value in values):
+            filled = tuple(value for value in values if value.strip())
+            return replace(condition, values=filled) if filled else And((condition, Not(Missing(column))))
+    return walk.rebuild(condition, _plain)
+
+
+def _dropped(written: str, statement: Statement) -> str:
+    """The words before `if`, where the statement no longer has them all."""
+    pieces = scan(written)
+    said = [piece.key for piece in pieces]
+    if "target" not in said[:3] or "if" not in said:
+        return ""
+    audience = pieces[said.index("target") + 1 : said.index("if")]
+    kept = f"{statement.noun} with {statement.offer or ''}" if isinstance(statement, Target) else "anyone"
+    if all(piece.key in kept.casefold() for piece in audience):
+        return ""
+    return " ".join(piece.text for piece in audience).replace("\n", " ")
