@@ -11,17 +11,17 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from targetif.compiler.kinds import Kind, find_column
 from targetif.files import PathLike
 from targetif.progress import stage
 from targetif.runtime.arrow import arrow_source, written_cells
-from targetif.runtime.buffers import bools, holds_text, strings
+from targetif.runtime.buffers import bools, holds_text
 from targetif.runtime.column import Array, Source
 from targetif.runtime.formats import open_sheet
+from targetif.runtime.mark_search import MarkSearch
 from targetif.runtime.marks import Context, spells_values
-from targetif.runtime.sheet import Sheet, empty_table
+from targetif.runtime.sheet import SAMPLE_ROWS, Sheet, empty_table
 from targetif.runtime.sources import lazily
 from targetif.runtime.spelling import DateOrder, DecimalMark, Habits, Survey
 from targetif.runtime.table import Table
@@ -46,7 +46,9 @@ class Batches:
         self._places: Sequence[int] = range(len(self._all_names))
         self._surveys: dict[tuple[int, frozenset[str]], dict[Kind, Survey]] = {}
         self._surveying = threading.Lock()
-        self._context = Context(self._all_names, cache(copy(self)._uses_as_blank), sheet.guessed_encoding)
+        whole = copy(self)
+        self._marks = marks = MarkSearch(sheet.schema, whole._blocks, whole._spells_values)
+        self._context = Context(self._all_names, marks.uses_as_blank, sheet.guessed_encoding, marks.will_ask)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -77,6 +79,8 @@ class Batches:
         """Each batch, and the same rows of every column as they are stored."""
         for first_row, cells in self._blocks(range(len(self._all_names))):
             yield self._table(cells.select(self._places), first_row), cells
+            self._marks.search(first_row, cells)
+        self._marks.finish()
 
     def gather(self, choose: Callable[[Table], Array]) -> Table:
         """As one table, the rows that `choose(batch)` marks. Columns are read as in batches."""
@@ -138,19 +142,13 @@ class Batches:
             self._all_names[place], cells, self.habits, first_row, partial(self._survey, place)
         )
 
-    def _uses_as_blank(self, mark: str) -> bool:
-        """Whether any column of numbers, dates or yes/no values holds this mark. It may take a pass."""
-        places = [place for place, field in enumerate(self.sheet.schema) if holds_text(field.type)]
-        spellings, of_text = strings([mark, f" {mark}"]), set[int]()
-        for first_row, cells in self._blocks(places):
-            for place, column in zip(places, cells.columns, strict=True):
-                if place not in of_text and pc.any(pc.is_in(column.cast(spellings.type), spellings)).as_py():
-                    alone = copy(self)
-                    alone._places = [place]
-                    if spells_values(alone._source(place, column, first_row)):
-                        return True
-                    of_text.add(place)
-        return False
+    def _spells_values(self, place: int, cells: pa.ChunkedArray, first_row: int) -> bool:
+        first = written_cells("", cells[:SAMPLE_ROWS], first_row)
+        if all(Survey(kind, self.habits).add(first).failed for kind in CONVENTIONS):
+            return False  # Most columns of words show it at once.
+        alone = copy(self)
+        alone._places = [place]
+        return spells_values(alone._source(place, cells, first_row))
 
     def _survey(self, place: int, kind: Kind, blanks: frozenset[str]) -> Survey:
         with self._surveying:

@@ -143,7 +143,7 @@ class Doubts:
 
 def _marks(read: Read, strictest: Read, column: Column, table: Table) -> Iterator[tuple[str, str]]:
     """Marks that `is missing` cannot place: no other column shows them to be blanks, or the two conflict."""
-    for mark in marks_held(column, strictest.texts):
+    for mark in sorted(marks_held(column, strictest.texts)):
         if table.context.is_blank(mark) == (fold(mark) in read.texts):
             yield doubtful_mark(column.name, mark)
 

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from targetif.compiler.cells import SPACES, fold
 from targetif.errors import FileError
-from targetif.runtime.buffers import strings
+from targetif.runtime.buffers import letters_of, strings
 from targetif.runtime.notation import is_number, read_number
 from targetif.runtime.numerals import Parsed, parse_numbers
 from targetif.runtime.sheet import Sheet, first_rows
@@ -211,7 +211,9 @@ class TextSheet(Sheet):
 
     def _refuse_second_header(self, piece: Piece, firsts: pa.ChunkedArray, above: int) -> None:
         """Exports that were joined may order their columns differently, which would swap the cells below."""
-        if pc.any(named := pc.is_in(firsts, self._names)).as_py():
+        # A column of numbers holds no name, which is quicker to see than that no cell is one.
+        has_letters = any(letters_of(chunk)[1].max(initial=0) >= ord("A") for chunk in firsts.chunks)
+        if has_letters and pc.any(named := pc.is_in(firsts, self._names)).as_py():
             names = {fold(self.header[place]) for place in self.kept}
             places = pc.indices_nonzero(named)[:_SUSPECTS]
             for place, row in zip(places.to_pylist(), _folded(piece(self.kept).take(places)), strict=True):

@@ -1,7 +1,8 @@
 """Marks such as NULL and NA in a column of text: which are blanks, and which the table leaves in doubt."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass, field
 
 from targetif.compiler.cells import DOUBTFUL, NULLS, SPACES, fold
 from targetif.compiler.kinds import Kind
@@ -16,12 +17,14 @@ class Context:
     """What the whole of a table tells about any of its rows or columns.
 
     `uses_as_blank` says whether a mark, in that very spelling, stands among numbers, dates or yes/no values.
+    `will_ask` gives notice of that question, so that a pass which is under way can answer it.
     `guessed_encoding` is that of a file which did not show its own.
     """
 
     names: Sequence[str]
     uses_as_blank: Callable[[str], bool]
     guessed_encoding: str | None = None
+    will_ask: Callable[[str], None] = field(default=lambda mark: None)
 
     @classmethod
     def of(cls, names: Sequence[str], sources: Sequence[Source]) -> "Context":
@@ -43,17 +46,19 @@ class Context:
         return fold(mark) in NULLS or self.uses_as_blank(mark.strip(SPACES))
 
 
-def marked_levels(column: Column, texts: Container[str] = (), marks: Iterable[str] = _MARKS) -> list[int]:
+def marked_levels(column: Column, texts: Container[str] = ()) -> list[int]:
     """The codes of a column's levels that are marks, apart from `texts`."""
-    return column.codes_of(mark for mark in marks if mark not in texts) if column.kind is Kind.TEXT else []
+    return column.codes_of(mark for mark in _MARKS if mark not in texts) if column.kind is Kind.TEXT else []
 
 
-def marks_held(column: Column, texts: Container[str] = ()) -> list[str]:
-    """The marks that some row holds, as they are spelled. A categorical may list others."""
-    if not (codes := marked_levels(column, texts)):
-        return []
-    counts = column.level_counts()
-    return sorted({column.levels[code].strip(SPACES) for code in codes if counts[code]})
+def marks_held(column: Column, texts: Container[str] = ()) -> Counter[str]:
+    """How many rows hold each mark, as it is spelled. A categorical may list others."""
+    held = Counter[str]()
+    if codes := marked_levels(column, texts):
+        counts = column.level_counts()
+        for code in codes:
+            held[column.levels[code].strip(SPACES)] += int(counts[code])
+    return +held
 
 
 def spells_values(source: Source) -> bool:
@@ -66,4 +71,4 @@ def spells_values(source: Source) -> bool:
 
 
 def _blanks_written(source: Source) -> list[str]:
-    return marks_held(source(Kind.TEXT, frozenset())) if spells_values(source) else []
+    return list(marks_held(source(Kind.TEXT, frozenset()))) if spells_values(source) else []

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from datetime import date
 from typing import Self
-
-import numpy as np
 
 from targetif.compiler.cells import NULLS
 from targetif.compiler.kinds import fold, spellings
 from targetif.compiler.lower import Among, Lowering, Read, as_of_time, lower_policy
 from targetif.grammar import nodes, walk
 from targetif.runtime.doubts import Doubts, Evidence
-from targetif.runtime.marks import marked_levels
+from targetif.runtime.marks import marks_held
 from targetif.runtime.mask import choices
 from targetif.runtime.named_values import NamedValues
 from targetif.runtime.never_blanks import blanks_stop, unplaced, unplaced_in_rules
@@ -42,6 +40,9 @@ class Safeguards:
         self._unplaced = unplaced(branch.condition for branch in walk.decision_list(document))
         self._unplaced_in_rules = unplaced_in_rules(document)
         self._blanks = Counter[Read]()
+        # The cells that hold each doubtful mark, and the tables' way to tell whether it is a blank.
+        self._marks = Counter[tuple[Read, str]]()
+        self._uses_as_blank: Callable[[str], bool] = lambda mark: False
         self._values: dict[Read, NamedValues] = defaultdict(NamedValues)
         reads: dict[str, Read] = {}
         for clause in walk.decision_clauses(document):
@@ -55,13 +56,22 @@ class Safeguards:
         self._evidence += self._doubts.survey(table, self._as_of)
         in_rules = set(map(self._lowering.read, self._unplaced_in_rules))
         for read in in_rules.union(map(self._lowering.read, self._unplaced)):
-            self._blanks[read] += _count_blanks(table, read, thoroughly=read in in_rules)
+            column = table.read(read)
+            self._blanks[read] += 0 if column.missing is None else int(column.missing.sum())
+            for mark, rows in marks_held(column, read.texts).items():
+                if fold(mark) in NULLS:
+                    self._blanks[read] += rows
+                elif read in in_rules:  # To tell may take a pass, which only a `Never` rule is worth.
+                    self._marks[read, mark] += rows
+                    self._uses_as_blank = table.context.uses_as_blank
+                    table.context.will_ask(mark)
         for read, values in self._values.items():
             values.add(table.read(read), table.context)
         return self
 
     def __add__(self, other: Safeguards) -> Safeguards:
-        both = copy(self)
+        both = copy(self if self._marks else other)
+        both._marks = self._marks + other._marks
         both._evidence, both._blanks = self._evidence + other._evidence, self._blanks + other._blanks
         both._values = {read: values + other._values[read] for read, values in self._values.items()}
         return both
@@ -92,16 +102,7 @@ class Safeguards:
         return self._with_blanks(self._unplaced)
 
     def _with_blanks(self, clauses: list[nodes.Clause]) -> dict[nodes.Clause, int]:
-        return {it: blanks for it in clauses if (blanks := self._blanks[self._lowering.read(it)])}
-
-
-def _count_blanks(table: Table, read: Read, *, thoroughly: bool) -> int:
-    """Whether a doubtful mark is a blank may take a pass over a file, which only a `Never` rule is worth."""
-    column = table.read(read)
-    marks = (
-        table.context.blank_levels(column, read.texts)
-        if thoroughly
-        else marked_levels(column, read.texts, NULLS)
-    )
-    blanks = 0 if column.missing is None else int(column.missing.sum())
-    return blanks + (int(np.sum(column.level_counts()[marks])) if marks else 0)
+        blanks = self._blanks.copy()
+        for (read, mark), rows in self._marks.items():
+            blanks[read] += rows if self._uses_as_blank(mark) else 0
+        return {it: rows for it in clauses if (rows := blanks[self._lowering.read(it)])}

@@ -96,5 +96,24 @@ def written_zones(
         minutes = days.astype(np.int64) * _MINUTES_A_DAY + 60 * hour + field(_MINUTE) - east
         return Instants(minutes, np.where(by_shape(lambda time: bool(time[_ZONE])), east, np.nan))
 
-    dated = (time for shape, time in zip(written, times, strict=True) if re.search(rb"\d", shape))
-    return "UTC" if all(time and time[_ZONE] and not time[_SIGN] for time in dated) else None, instants
+    return _one_zone(texts, written, times, shape_of), instants
+
+
+def _one_zone(
+    texts: pa.Array, shapes: list[bytes], times: list[re.Match[bytes] | None], shape_of: Array
+) -> str | None:
+    """The offset of a column whose dates all end alike, which spares working out each one's."""
+    dated = [place for place, shape in enumerate(shapes) if re.search(rb"\d", shape)]
+    if not all((time := times[place]) and time[_ZONE] for place in dated):
+        return None
+    time = _TIME_AT_END.search(texts[int(np.argmax(shape_of == dated[0]))].as_py().encode())
+    assert time is not None
+    ending = time.string[time.start(_ZONE) :]
+    filled = len(texts) - sum(np.count_nonzero(shape_of == it) for it in set(range(len(shapes))) - set(dated))
+    if pc.ends_with(texts, ending).true_count != filled or int(time[_ZONE_HOURS] or 0) > 23:
+        return None
+    return (
+        (b"%b%b:%b" % (time[_SIGN], time[_ZONE_HOURS], time[_ZONE_MINUTES] or b"00")).decode()
+        if time[_SIGN]
+        else "UTC"
+    )
