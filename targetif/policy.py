@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from targetif.compiler.json_form import MAX_JSON_BYTES, from_json, is_json, to_json
-from targetif.compiler.lower import DecisionList, as_of_day, as_of_time, lower_policy
+from targetif.compiler.lower import DecisionList, as_of_time, lower_policy
 from targetif.compiler.python import row_function, to_python
 from targetif.errors import UsageError
 from targetif.files import PathLike, read_text, write_text
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from targetif.analysis.explain import Explanation
     from targetif.analysis.findings import LintReport
     from targetif.compiler.tree import DecisionTree
+    from targetif.runtime.ambiguous_cells import AmbiguousCells
     from targetif.runtime.apply import Applied
-    from targetif.runtime.doubts import Doubts
     from targetif.runtime.table import Table
 
 
@@ -80,16 +80,16 @@ class Policy:
         return row_function(self._lowered)
 
     @cached_property
-    def _doubts(self) -> Doubts:
-        from targetif.runtime.doubts import Doubts
+    def _ambiguous(self) -> AmbiguousCells:
+        from targetif.runtime.ambiguous_cells import AmbiguousCells
 
-        return Doubts(self.document)
+        return AmbiguousCells(self.document)
 
-    def _without_doubt(self, table: object, as_of: date | str | None) -> tuple[Table, date]:
+    def _unambiguous(self, table: object, as_of: date | str | None) -> tuple[Table, date]:
         from targetif.runtime.table import as_table
 
         known, moment = as_table(table), as_of_time(as_of)
-        self._doubts.refuse(known, moment)
+        self._ambiguous.refuse(known, moment)
         return known, moment
 
     def mask(self, table: object, *, as_of: date | str | None = None) -> Any:
@@ -99,13 +99,13 @@ class Policy:
         """
         from targetif.runtime.mask import targeted
 
-        return targeted(self._lowered, *self._without_doubt(table, as_of))
+        return targeted(self._lowered, *self._unambiguous(table, as_of))
 
     def decide(self, table: object, *, as_of: date | str | None = None) -> Any:
         """For each row: a bool for "Target"; the action's name or `None` for "Send"."""
         from targetif.runtime.mask import decisions
 
-        return decisions(self._lowered, *self._without_doubt(table, as_of))
+        return decisions(self._lowered, *self._unambiguous(table, as_of))
 
     def decide_one(self, row: Row, *, as_of: date | str | None = None) -> nodes.Decision:
         """The decision for one row, given as a mapping from column names to cells."""
@@ -181,8 +181,7 @@ class Policy:
         from targetif.runtime.storage import stored_columns
 
         columns = stored_columns(self.document, data, types or {}, as_of, allow_unseen)
-        day = None if as_of is None else as_of_day(as_of, self.document.zone)
-        return to_sql(self.document, dialect, columns, day)
+        return to_sql(self.document, dialect, columns, None if as_of is None else as_of_time(as_of))
 
     def to_python(self) -> str:
         """The source of a function `decide(row)` that needs only the standard library."""

@@ -77,8 +77,16 @@ def as_read(name, cell, document):
     if not isinstance(cell, str) or loosely(cell) not in MARKS:
         return cell
     values = [it.value for it in document.all(nodes.TreatAsText) if name in it.columns]
-    for clause in (it for whole in walk.all_conditions(document) for it in walk.clauses(whole)):
-        values += getattr(walk.when_filled(clause), "values", ()) if clause.column == name else ()
+    nevers = [
+        it for never in document.all(nodes.Never) for it in walk.clauses(never.condition) if it.column == name
+    ]
+    clauses = [
+        it for whole in walk.all_conditions(document) for it in walk.clauses(whole) if it.column == name
+    ]
+    for clause in (
+        nevers if any(isinstance(it, nodes.Missing | nodes.MissingOr) for it in nevers) else clauses
+    ):
+        values += getattr(walk.when_filled(clause), "values", ())
     return cell if loosely(cell) in map(loosely, values) else None
 
 

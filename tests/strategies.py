@@ -64,7 +64,7 @@ def comparisons(schema=TYPICAL):
     if schema.numbers:
         column, value = st.sampled_from(schema.numbers), schema.number_values
         options.append(st.builds(nodes.Compare, column, RELATIONS, value))
-        ends = st.tuples(value, value).map(sorted)
+        ends = st.tuples(value, value).map(sorted) | st.tuples(value, value)
         options.append(st.builds(_range, column, ends, st.booleans(), st.booleans()))
     if schema.texts:
         values = st.lists(schema.text_values, min_size=1, max_size=3).map(tuple)

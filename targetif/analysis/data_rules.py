@@ -38,8 +38,7 @@ def data_findings(
 ) -> list[Finding]:
     _refuse_unknown_protected(protected, table)
     found: list[Finding] = []
-    treats: list[Treat | TreatAsText] = [*document.all(Treat), *document.all(TreatAsText)]
-    for treat in treats:
+    for treat in (it for it in document.statements if isinstance(it, Treat | TreatAsText)):
         found += filter(None, (_unknown_column(treat, column, table) for column in treat.columns))
     lowering = Lowering.of(document)
     usable: dict[Clause, bool] = {}
@@ -52,7 +51,8 @@ def data_findings(
         except DataError as error:
             found.append(_from_error("type-mismatch", clause, error))
     safeguards = Safeguards(_on_clauses(document, usable), as_of).add(table)
-    stops = list(safeguards.stops())
+    reported = {it.rule for it in found} & {"unknown-column"}
+    stops = [stop for stop in safeguards.stops() if stop.rule not in reported]
     found += (finding(stop.rule, stop.clause, stop.problem, stop.advice) for stop in stops)
     explained = {stop.clause for stop in stops if stop.rule != "unstated-never-blanks"}
     for clause, note in safeguards.unseen_values():

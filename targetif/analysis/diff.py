@@ -68,11 +68,11 @@ def _is_switched(old: Decision, new: Decision) -> bool:
 def _count(old: Document, new: Document, table: Table, as_of: date | str | None) -> Counts:
     import numpy as np
 
-    from targetif.runtime.doubts import Doubts
+    from targetif.runtime.ambiguous_cells import AmbiguousCells
     from targetif.runtime.mask import policy_actions
 
     for document in (old, new):
-        Doubts(document).refuse(table, as_of_time(as_of))
+        AmbiguousCells(document).refuse(table, as_of_time(as_of))
     before, after = (policy_actions(document, table, as_of=as_of) for document in (old, new))
     pairs = [(was, now) for was in walk.decisions(old) for now in walk.decisions(new)]
     pair = before.astype(np.intp) * len(walk.decisions(new)) + after

@@ -32,7 +32,7 @@ RULES: dict[str, Severity] = {
     "missing-never": "error",
     "unknown-column": "error",
     "type-mismatch": "error",
-    "doubtful-cell": "error",
+    "ambiguous-cell": "error",
     "misspelled-value": "error",
     "unknown-value": "warning",
     "matches-no-row": "warning",

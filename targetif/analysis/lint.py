@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from targetif.analysis import wording_rules
-from targetif.analysis.company_rules import Vocabularies, missing_nevers, vocabularies_in
+from targetif.analysis.company_rules import Vocabularies, missing_nevers, vocabularies_in, vocabularies_used
 from targetif.analysis.findings import Finding, LintReport
 from targetif.analysis.meaning_rules import MeaningRules
 from targetif.errors import PolicyError
@@ -48,8 +48,9 @@ def lint_text(
         return LintReport(source, tuple(map(_refusal, _refusals(error, text, source))))
     lines = Source(text, source)
     found = [*wording_rules.invisible_characters(lines), *_findings(document, data, protected, as_of)]
-    if vocabularies and document.sentences:
-        found += missing_nevers(document, vocabularies)
+    found += wording_rules.running_nots(document, lines)
+    if document.sentences:
+        found += missing_nevers(document, vocabularies_used(document, source) | (vocabularies or {}))
     found.sort(key=lambda one: (one.span.start, one.rule))
     return LintReport(source, tuple(replace(one, excerpt=lines.excerpt(one.span)) for one in found))
 

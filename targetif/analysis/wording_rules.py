@@ -4,11 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import pairwise
 
 from targetif.analysis.findings import Finding, finding
 from targetif.compiler.kinds import Kind, fold, wanted_kind
 from targetif.grammar import walk
-from targetif.grammar.nodes import Call, Clause, Define, Document
+from targetif.grammar.nodes import Call, Clause, Define, Document, Or
+from targetif.grammar.printer import Printer
 from targetif.grammar.scanner import scan, unquote
 from targetif.grammar.source import Source
 
@@ -45,6 +47,24 @@ def unused_definition(statement: Define | Call) -> Finding:
     words = statement.phrase if isinstance(statement, Define) else statement.words
     message = f'"{words}" is defined, but the policy does not use it.'
     return finding("unused-definition", statement, message, "Use it, or remove it.", fixable=True)
+
+
+def running_nots(document: Document, source: Source) -> Iterator[Finding]:
+    """In `she has not opened or clicked`, a `not` inside one phrase seems to cover the next.
+
+    The parser does not refuse this, because search has written it.
+    """
+    printer = Printer(document)
+    nodes = {id(node): node for rule in walk.all_conditions(document) for node in walk.descend(rule)}
+    for chain in (node for node in nodes.values() if isinstance(node, Or)):
+        for first, second in pairwise(chain.operands):
+            between = source.words(walk.place(first).end, walk.place(second).start)
+            if between.lower() == "or" and printer.not_runs_on(first, second):
+                message = "The `not` in this phrase seems to cover the next one too, but it does not."
+                advice = (
+                    "If it should not, put this phrase in parentheses. If it should, write `neither ... nor`."
+                )
+                yield finding("ambiguous", first, message, advice)
 
 
 def mixed_types(clauses: Sequence[Clause]) -> Iterator[Finding]:

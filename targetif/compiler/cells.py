@@ -126,7 +126,7 @@ def read_day(
         return None
     try:
         day = date.fromisoformat(text[:10] if isinstance(cell, date) or re.fullmatch(DAY, text) else "")
-        if zone and (moment := find_moment(cell)):
+        if zone and day not in codes and (moment := find_moment(cell)):
             day = moment.astimezone(ZoneInfo(zone)).date()
     except (ValueError, OverflowError):
         raise ValueError(f"`{name}` should hold a date such as 2024-01-31, but holds {cell!r}.") from None

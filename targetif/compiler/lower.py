@@ -14,8 +14,9 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, Generic, TypeAlias, TypeVar
+from zoneinfo import ZoneInfo
 
-from targetif.compiler.cells import BLANKS, read_today
+from targetif.compiler.cells import BLANKS
 from targetif.compiler.kinds import Kind, fold, spellings, wanted_kind
 from targetif.compiler.thresholds import plain_digits
 from targetif.errors import UsageError
@@ -200,7 +201,8 @@ def as_of_time(as_of: date | str | None) -> date:
 
 def as_of_day(as_of: date | str | None, zone: str | None = None) -> date:
     """The same as a day, in `zone` or else in the moment's own."""
-    return read_today({"": None}, "", as_of_time(as_of), zone)
+    now = as_of_time(as_of)
+    return (now.astimezone(ZoneInfo(zone)) if zone else now).date() if isinstance(now, datetime) else now
 
 
 def lower_policy(document: nodes.Document) -> DecisionList:
@@ -216,20 +218,31 @@ def lower(condition: nodes.Condition, document: nodes.Document | None = None) ->
     return Lowering(condition, document).formula(condition)
 
 
+def named_marks(clauses: Iterable[nodes.Clause]) -> defaultdict[str, set[str]]:
+    """For each folded column, the marks such as NA that these clauses name as values."""
+    marks: defaultdict[str, set[str]] = defaultdict(set)
+    for clause in map(walk.when_filled, clauses):
+        if isinstance(clause, nodes.OneOf):
+            marks[fold(clause.column)].update(BLANKS.intersection(map(fold, clause.values)))
+    return marks
+
+
 class Lowering:
     """What a policy says about its columns, for lowering any number of its conditions."""
 
     def __init__(self, condition: nodes.Condition, document: nodes.Document | None) -> None:
         document = document or nodes.Document(())
         self._kinds: dict[str, Kind] = {}
-        self._texts: dict[str, set[str]] = defaultdict(set)
+        in_rules = [it for never in document.all(nodes.Never) for it in walk.clauses(never.condition)]
         statements = (*document.sentences, *document.all(nodes.Never))
-        for part in (condition, *(rule for one in statements for rule in walk.conditions(one))):
-            for clause in map(walk.when_filled, walk.clauses(part)):
-                if kind := wanted_kind(clause):
-                    self._kinds.setdefault(fold(clause.column), kind)
-                if isinstance(clause, nodes.OneOf):
-                    self._texts[fold(clause.column)].update(BLANKS.intersection(map(fold, clause.values)))
+        parts = (condition, *(rule for one in statements for rule in walk.conditions(one)))
+        clauses = [clause for part in parts for clause in walk.clauses(part)]
+        for clause in clauses:
+            if kind := wanted_kind(clause):
+                self._kinds.setdefault(fold(clause.column), kind)
+        # A mark that the sentence names must not thereby escape a `Never` rule that asks for blanks.
+        guarded = {fold(it.column) for it in in_rules if isinstance(it, nodes.Missing | nodes.MissingOr)}
+        self._texts = named_marks([*in_rules, *(it for it in clauses if fold(it.column) not in guarded)])
         for statement in document.all(nodes.TreatAsText):
             for column in map(fold, statement.columns):
                 self._kinds.setdefault(column, Kind.TEXT)
@@ -299,5 +312,6 @@ def _test(clause: nodes.Comparison | nodes.Missing, read: Read) -> Test:
             return Answer(read, value)
         case nodes.OneOf(_, values, exact):
             forms = (form for value in values for form in spellings(value, exact))
-            kept = (form for form in forms if fold(form) not in read.codes)
+            blanks = read.blank_texts
+            kept = (form for form in forms if fold(form) not in blanks)
             return Among(read, tuple(dict.fromkeys(kept)), exact)

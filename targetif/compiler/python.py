@@ -63,7 +63,7 @@ def read_cell(read: Read, row: Mapping[str, Any]) -> Any:
 
 
 def _arguments(read: Read) -> tuple[Any, ...]:
-    """Those of its reader, after the column's name."""
+    """The arguments that a column's reader takes after the row and the name."""
     detail = read.texts or read.zone or read.unit
     return (read.codes or (), detail) if detail else (read.codes,) if read.codes else ()
 

@@ -24,7 +24,7 @@ _CONDITIONS = _EXCEPTIONS | {
     *("who", "whose", "that", "which", "where", "when", "without", "not", "no", "nobody", "none"),
     *("over", "under", "above", "below", "is", "are", "<", ">", "=", "<=", ">="),
 }
-_NEGATIVES = _EXCEPTIONS | {"not", "never", "no", "but", "except", "don't"}
+_NEGATIVES = _EXCEPTIONS | {"not", "never", "no", "but", "don't"}
 _LONGEST = 20
 _TARGET_FORM = "`Target a customer if CONDITION.`"
 _NEVER_FORM = "`Never target anyone if CONDITION.`"
@@ -95,7 +95,7 @@ def _target_audience(words: list[Piece], source: Source) -> Audience:
         source.doubts.append(_unchecked(noun, source))
     elif split < len(words) and not is_offer(offer):
         known = known_offer(offer)
-        source.doubts.append(_unchecked(offer[len(known) :] or words[split:], source, is_offer=not known))
+        source.doubts.append(_unchecked(offer[len(known) :] or words[split:], source, may_be_offer=not known))
     return Audience(_written(noun), _written(offer) if offer else None)
 
 
@@ -105,17 +105,17 @@ def known_offer(words: list[Piece]) -> list[Piece]:
     return next(filter(is_offer, starts), [])
 
 
-def _unchecked(words: list[Piece], source: Source, *, is_offer: bool = False) -> ParseError:
+def _unchecked(words: list[Piece], source: Source, *, may_be_offer: bool = False) -> ParseError:
     shown = _written(words[:_LONGEST])
     if _NEGATIVES.intersection(piece.key for piece in words):
         advice = _BOTH_FORMS
     elif words[-1].key == "even":
         advice = f"State the whole condition in {_TARGET_FORM} To overrule a `Never` rule, narrow that rule."
-    elif any(piece.key.endswith("%") for piece in words) and not is_offer:
+    elif any(piece.key.endswith("%") for piece in words) and not may_be_offer:
         advice = "A policy cannot take a share of customers. Draw them into a yes/no column, and test that."
     else:
         advice = f"Write {_TARGET_FORM}, with a clause after `if` for everything that limits who is targeted."
-    if is_offer:
+    if may_be_offer:
         advice += '\nTo name what is sent, which decides nothing, write `with the offer "NAME"`.'
     problem = f"`{shown}` could be read as a condition, but only what follows `if` is checked."
     return source.error(_covered(words, source), problem, advice, "ambiguous")

@@ -26,7 +26,7 @@ from targetif.grammar.nodes import (
 from targetif.grammar.printer import print_condition
 from targetif.grammar.spelling import print_name
 
-_SIGNS = frozenset(["=", "==", "!=", "<>", "<", "<=", ">", ">=", "!"])
+_SIGNS = frozenset(["=", "==", "!=", "<>", "<", "<=", ">", ">=", "!", "≠", "≤", "≥"])
 _ONLY_ENGLISH = frozenset(["PHRASE", "EITHER", "NEITHER", "WHEN", "WITHIN", "EXACTLY", "OR_BEYOND", "HOLE"])
 _LONGEST_ADVICE = 600
 

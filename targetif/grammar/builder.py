@@ -68,9 +68,10 @@ def _has_two_bounds(run: Parts) -> bool:
 
 
 def _doubt_reach_of_not(name: Token, run: Parts) -> None:
-    """After `is not`, a second bound or a value after a comma may lie outside the `not`."""
-    if (cut := _cut(run)) and not _has_two_bounds(run):
-        advice = "To rule that value out too, remove the comma. Otherwise name the column again after it."
+    """After `is not`, a second bound or a value after a comma or another `is` may lie outside the `not`."""
+    restart = next((joiner for joiner in run[1::2] if joiner.text.lower().endswith(" is")), None)
+    if (cut := restart or _cut(run)) and not _has_two_bounds(run):
+        advice = "To rule that value out too, write just `or` before it. Otherwise name the column again."
         name.source.doubt(cut, f"`not` could end at `{cut.text}`, or go on.", advice)
     if _has_two_bounds(run):
         source, (first, second) = name.source, _flatten(run).tests
@@ -137,6 +138,9 @@ class Builder:
 
     def treat(self, parts: Parts) -> Built:
         _, code, *columns, _ = parts
+        if code.type == "NUMBER" and "," in code.text:
+            advice = "Write a number without commas, and give each code a `Treat` statement of its own."
+            code.source.doubt(code, f"{code.text} could be one code or several.", advice)
         return nodes.Treat(code.value, tuple(*columns), span=_span(parts)), None
 
     def treat_as_text(self, parts: Parts) -> Built:

@@ -21,8 +21,8 @@ def _singular_or_plural(nouns: str) -> dict[str, str]:
 
 # Words that fit anybody. A `Never` rule uses one of these, or the noun of the `Target` statement.
 ANYBODY = _singular_or_plural("customer person individual") | {"people": "person"}
-PRONOUNS = frozenset(["anyone", "anybody", "everyone", "everybody", "someone", "somebody", "those", "them"])
-PRONOUNS |= {"all"}
+_ANYONE = frozenset(["anyone", "anybody", "everyone", "everybody", "someone", "somebody", "those", "them"])
+_ANYONE |= {"all"}
 NOUNS = ANYBODY | _singular_or_plural(
     "account business client company consumer contact donor employee firm guest household lead member order "
     "participant patient player prospect reader recipient shop shopper store student subscriber user visitor "
@@ -65,7 +65,7 @@ _UNIT = re.compile(
 
 def noun_of(words: Sequence[str]) -> str | None:
     """The singular of the neutral noun that these keys spell, "" for a pronoun, or else `None`."""
-    if len(words) == 1 and words[0] in PRONOUNS:
+    if len(words) == 1 and words[0] in _ANYONE:
         return ""
     return NOUNS.get(words[-1]) if len(words) == 1 or (len(words) == 2 and words[0] in _ARTICLES) else None
 

@@ -179,6 +179,9 @@ class _Reader:
             if (vocabulary := files[key]) is None:
                 problem = f"{path} uses itself, directly or through other files."
                 raise self.source.error(place, problem, "Move what they share to a third file.")
+            if not vocabulary.statements:
+                problem = f"{path} holds no statement, so any rules that it had are lost."
+                raise self.source.error(place, problem, "Restore the file.")
             written = written or set(written_statements(pieces))
             added = "\n".join(_new_lines(vocabulary, written))
             start = self.source.include(added, place)

@@ -126,6 +126,10 @@ def _alternatives(name: Token, tests: Sequence[Test], span: Span) -> Condition:
     first = tests[0]
     _doubt_name_of_list(tests)
     if isinstance(first.value, str):
+        for test in tests:
+            if test.token.text[0] == "'" and as_date(test.value) and first.how != "exactly":
+                advice = f"Write {test.value} without quotes. To match those very letters, use double quotes."
+                name.source.doubt(test.token, "In SQL this is a date, but here it would be text.", advice)
         if any(test.how == "exactly" for test in tests) and first.how != "exactly":
             advice = "Put `exactly` before the whole list, or give each kind of match a clause of its own."
             raise name.source.error(tests[-1], "`exactly` is for all of a list or none of it.", advice)

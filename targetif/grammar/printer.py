@@ -29,7 +29,7 @@ from targetif.grammar.nodes import (
 )
 from targetif.grammar.scanner import keys
 from targetif.grammar.spelling import print_name, print_predicate, print_value
-from targetif.grammar.wording import extends_clause, is_plain
+from targetif.grammar.wording import extends_clause, is_plain, not_runs_on
 
 WIDTH = 100
 # Spaces at which a long statement may break. No name or value holds these characters.
@@ -170,7 +170,11 @@ class Printer:
 
     def _group(self, connective: And | Or, operands: Sequence[Condition]) -> str:
         items, has_subject = [], False
-        for operand in operands:
+        for operand, following in zip(operands, [*operands[1:], None], strict=True):
+            if isinstance(connective, Or) and following and self.not_runs_on(operand, following):
+                items.append(self._enclosed(operand))
+                has_subject = False
+                continue
             items.append(
                 self._operand(operand, beside_or=isinstance(connective, Or), has_subject=has_subject)
             )
@@ -179,6 +183,11 @@ class Printer:
             continues = has_subject and spoken is not None and _starts_with_verb(spoken[1])
             has_subject = continues or bool(self._subject(operand))
         return f"{_BREAK}{_word(connective)} ".join(items)
+
+    def not_runs_on(self, first: Condition, second: Condition) -> bool:
+        """Whether these are two phrases that would mislead with only `or` between them."""
+        one, other = self._spoken(first), self._spoken(second)
+        return bool(one and other and not other[0].pronoun and not_runs_on(one[1], other[1]))
 
     def _operand(self, condition: Condition, *, beside_or: bool = False, has_subject: bool = False) -> str:
         if _is_compound(condition) or (isinstance(condition, MissingOr) and not beside_or):

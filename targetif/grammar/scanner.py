@@ -33,6 +33,7 @@ _PIECE = re.compile(
 _NUMBER = re.compile(
     r"([-+]?)[$€£]?(-?)((?:[1-9]\d{0,2}(?:,\d{3})+|0|[1-9]\d*)(?:\.\d+)?|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII
 )
+LIKE_THOUSANDS = re.compile(r"[-+]?[$€£]?-?[1-9]\d{0,2}\.\d00")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _MAX_DIGITS = 400  # Enough for any 64-bit float written out in full.
 _SCALES = {"k": 10**3, "m": 10**6}
@@ -104,6 +105,9 @@ def read_numeral(piece: Piece, source: Source) -> Decimal | date:
         if len(format(number, "f")) > _MAX_DIGITS:
             problem = f"This number passes the limit of {_MAX_DIGITS} digits."
             raise source.error(piece, problem, "Write a shorter number.", "limit")
+        if LIKE_THOUSANDS.fullmatch(text):
+            advice = f"Write `{number.normalize():f}`, or `{number * 1000:.0f}` if the point marks thousands."
+            source.doubt(piece, f"In much of the world {text} is a thousand times larger.", advice)
         return number
     day = as_date(text)
     if day is None:

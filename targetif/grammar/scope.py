@@ -11,9 +11,9 @@ from targetif.grammar.lexer import Token
 from targetif.grammar.nodes import Clause, Compare, Condition, Flag, Missing, MissingOr, Not, OneOf, Range
 from targetif.grammar.printer import print_condition
 from targetif.grammar.source import Source
+from targetif.grammar.wording import VALUE_WORDS
 
 _NAMED_AS_YES_NO = re.compile(r"(is|has|was|can)(_|(?-i:[A-Z]))", re.IGNORECASE)
-_ANSWERS = frozenset(["y", "n", "yes", "no", "t", "f", "true", "false", "0", "1"])
 
 
 def doubt_shared_tests(items: Sequence[Item], joiners: Sequence[str], source: Source) -> None:
@@ -50,7 +50,7 @@ def _may_share(names: Sequence[Item], joiner: str, item: Item) -> bool:
 
 def _fits_yes_no(test: Clause) -> bool:
     if isinstance(test, OneOf):
-        return _ANSWERS.issuperset(value.casefold() for value in test.values)
+        return all(value.casefold() in VALUE_WORDS.union("yntf01") for value in test.values)
     if isinstance(test, Compare):
         return test.relation == "=" and test.value in (0, 1)
     return isinstance(test, Flag | Missing)

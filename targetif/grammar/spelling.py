@@ -16,7 +16,7 @@ from targetif.grammar.nodes import (
     Value,
     WithinLast,
 )
-from targetif.grammar.scanner import LINE_BREAK
+from targetif.grammar.scanner import LIKE_THOUSANDS, LINE_BREAK
 from targetif.grammar.wording import is_plain
 
 _NUMBER_RELATIONS = {"=": "", ">": "above ", ">=": "at least ", "<": "below ", "<=": "at most "}
@@ -63,6 +63,7 @@ def print_value(value: Value | None, unit: str | None = None) -> str:
 
 
 def _amount(number: Decimal, unit: str | None) -> str:
+    number = number.normalize() if LIKE_THOUSANDS.fullmatch(f"{number:f}") else number
     if unit is None:
         return f"{number:f}"
     if unit in CURRENCIES:
@@ -79,9 +80,13 @@ def print_predicate(clause: Clause, unit: str | None = None, *, negated: bool = 
     # A bare `is not` would be read as covering only the first half of these two.
     if isinstance(clause, MissingOr):
         return f"is neither missing nor {_test(clause.comparison, unit)}"
-    if isinstance(clause, Range) and not (clause.includes_low and clause.includes_high):
+    if isinstance(clause, Range) and not _is_between(clause):
         return "is not both {} and {}".format(*_ends(clause, unit))
     return f"is not {_test(clause, unit)}"
+
+
+def _is_between(clause: Range) -> bool:
+    return clause.includes_low and clause.includes_high and clause.low <= clause.high
 
 
 def _ends(clause: Range, unit: str | None) -> tuple[str, str]:
@@ -95,7 +100,7 @@ def _test(clause: Clause, unit: str | None) -> str:
     match clause:
         case Compare(_, relation, value):
             return _NUMBER_RELATIONS[relation] + _amount(value, unit)
-        case Range(_, low, high, True, True):
+        case Range(_, low, high) if _is_between(clause):
             return f"between {_amount(low, unit)} and {_amount(high, unit)}"
         case Range():
             return " but ".join(_ends(clause, unit))

@@ -8,17 +8,12 @@ from targetif.grammar.layout import replace_statements
 from targetif.grammar.neutral import NOUNS, noun_of
 from targetif.grammar.nodes import (
     And,
-    Compare,
     Condition,
     Define,
     Document,
-    Missing,
-    MissingOr,
     Not,
     OneOf,
-    Or,
     Phrase,
-    Range,
     Statement,
     Target,
 )
@@ -77,13 +72,11 @@ def _plain(condition: Condition) -> Condition:
     match condition:
         case Phrase(_, meaning):
             return replace(condition, meaning=_plain(meaning))
-        case MissingOr(Range() as within) if within.low > within.high:
-            return Or((Missing(within.column), _plain(within)))
-        case Range(column, low, high, True, True) if low > high:
-            return And((Compare(column, ">=", low), Compare(column, "<=", high)))
         case OneOf(column, values) if not all(value.strip() for value in values):
             filled = tuple(value for value in values if value.strip())
-            return replace(condition, values=filled) if filled else And((condition, Not(Missing(column))))
+            # It was true of no one. A word on blanks would end the stop for them under a `Never` rule.
+            empty = OneOf(column, ("(empty)",))
+            return replace(condition, values=filled) if filled else And((empty, Not(empty)))
     return walk.rebuild(condition, _plain)
 
 

@@ -92,6 +92,7 @@ RESERVED = (
 # The terminals that begin a test, and go on to a value.
 TESTS = frozenset(["RELATION", "WHEN", "BETWEEN", "ONE_OF", "EXACTLY", "WITHIN"])
 
+_NEGATIVE = re.compile(r"\b(not|never|no)\b|n['’]t\b", re.IGNORECASE)
 _PLAIN = re.compile(r"[^\W\d]\w*")
 
 
@@ -136,6 +137,20 @@ def wordings(*terminals: str) -> list[str]:
 def is_plain(name: str) -> bool:
     """Whether a column's name can be written without backticks."""
     return _PLAIN.fullmatch(name) is not None and name.casefold() not in RESERVED
+
+
+def not_runs_on(first: str, second: str) -> bool:
+    """Whether a reader takes the `not` of one phrase to cover the next: `has not opened or clicked`."""
+    verb = second.casefold().partition(" ")[0]
+    has_own_verb = verb.endswith(("s", "n't", "n’t")) or verb in (
+        "had",
+        "did",
+        "can",
+        "cannot",
+        "will",
+        "never",
+    )
+    return _NEGATIVE.search(first) is not None and not has_own_verb
 
 
 def extends_clause(phrase: Sequence[str]) -> bool:

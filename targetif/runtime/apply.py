@@ -88,7 +88,7 @@ def apply_policy(
         # These need every row, and still come before the output appears.
         unseen.extend(safeguards.judge(allow_unseen=allow_unseen))
 
-    write_rows(Path(out), batches.sheet, decided())
+    write_rows(Path(out), batches.sheet, batches.habits, decided())
     blanks = {clause.column: rows for clause, rows in safeguards.blanks().items()}
     notes = [*batches.notes, *unseen]
     notes += (

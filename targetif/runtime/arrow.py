@@ -55,7 +55,12 @@ def converted_source(name: str, cells: Any) -> Source:
     except (pa.ArrowException, TypeError) as error:
         held = str(error) if str(error).startswith("objects of") else str(getattr(cells, "dtype", "objects"))
         return opaque(
-            name, held, pa.chunked_array([[cell is None or cell != cell for cell in cells]], pa.bool_())
+            name,
+            held,
+            pa.chunked_array(
+                [[cell is None or str(cell) in ("nan", "(nan+0j)", "<NA>", "NaT") for cell in cells]],
+                pa.bool_(),
+            ),
         )
 
 

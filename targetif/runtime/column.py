@@ -34,7 +34,10 @@ class Coded(NamedTuple):
 
 
 class Instants(NamedTuple):
-    """Timestamps as minutes since 1970 in UTC, and each one's minutes east of UTC: NaN if it has no zone."""
+    """Timestamps as minutes since 1970 in UTC, and the minutes east of UTC that each one's text names.
+
+    That is NaN for a cell without a zone, and 0 for a typed timestamp, whose zone is its column's.
+    """
 
     minutes: Array
     offsets: Array
@@ -110,6 +113,8 @@ class Column:
     # The time zone of all the days, if they have one; and the instants behind them, if any has a zone.
     zone: str | None = None
     instants: Callable[[], Instants] | None = field(default=None, repr=False)
+    # For dates as text, whether any leaves out its century.
+    has_short_years: bool = False
     # For cells written with a per cent sign, the largest of them in size.
     largest_percentage: float | None = None
     # For some rows of a file, where they start. The whole file settled the kind, even if these are all blank.

@@ -12,7 +12,7 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 _OLD_EXCEL, _PARQUET = b"\xd0\xcf\x11\xe0", b"PAR1\x15"
 # Other formats, by their first bytes.
 _OTHERS = {
-    "a Feather or Arrow file": rb"ARROW1|FEA1|\xff\xff\xff\xff",
+    "a Feather or Arrow file": rb"(ARROW1|FEA1)\0|\xff\xff\xff\xff",
     "a Stata file": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
     "a DuckDB database": rb".{8}DUCK..\0\0",
     "a SQLite database": rb"SQLite format 3\0",

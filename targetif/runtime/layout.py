@@ -14,7 +14,7 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from targetif.compiler.cells import SPACES, fold
+from targetif.compiler.cells import BLANKS, SPACES, fold
 from targetif.errors import FileError
 from targetif.runtime.buffers import letters_of, strings
 from targetif.runtime.notation import is_number, read_number
@@ -171,16 +171,18 @@ class TextSheet(Sheet):
         if cells.num_rows < 2:
             return False
         first = _folded(cells[:1])[0]
-        return sum(map(bool, first)) > 1 and all(map(_UNIT.fullmatch, first))
+        # One dash alone may be a customer's blank, but not where her id should be too.
+        is_alone = sum(map(bool, first)) == 1 and not first[0] and all(row[0] for row in _folded(cells[1:]))
+        return (sum(map(bool, first)) > 1 or is_alone) and all(map(_UNIT.fullmatch, first))
 
     def _find_trailer(self, pieces: list[Piece], count: int) -> Trailer:
         if count < 2:
             return Trailer()
-        first = _folded(self.sample())[self.has_units :]
+        first = _unmarked(self.sample())[self.has_units :]
         if Columns(first[1:-MOST_ROWS] or first[1:2]).is_summary(first[0]) and any(first[0][1:]):
             raise self._no_customer(1, first[0], "a total")
         tails = (self._filled(piece, self.kept)[0][-MOST_ROWS:] for piece in pieces)
-        last = [row for tail in tails for row in _folded(tail)][-min(MOST_ROWS, count) :]
+        last = [row for tail in tails for row in _unmarked(tail)][-min(MOST_ROWS, count) :]
         trailer = find_trailer(first, last, count, partial(self._sums, last))
         if trailer.in_doubt:
             raise self._no_customer(count - trailer.rows + 1, last[-trailer.rows], "a total or a footer")
@@ -232,6 +234,11 @@ def _sum(cells: pa.Array, mark: str) -> float:
     return sum(
         (read_number(fold(text or ""), mark) or 0) * rows for text, rows in zip(texts, counts, strict=True)
     )
+
+
+def _unmarked(cells: pa.Table) -> list[list[str]]:
+    """SQL's ROLLUP writes NULL beside its totals."""
+    return [["" if cell in BLANKS else cell for cell in row] for row in _folded(cells)]
 
 
 def _folded(cells: pa.Table) -> list[list[str]]:

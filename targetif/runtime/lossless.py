@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from targetif.compiler.kinds import Kind
 from targetif.runtime.buffers import bools, letters_of, values_of
 from targetif.runtime.numerals import shapes_of
 from targetif.runtime.sheet import Sheet
+from targetif.runtime.spelling import Habits
 from targetif.runtime.threads import prefetched
 
 _SHAPES = {
@@ -21,25 +23,35 @@ _DOUBLE_DIGITS = 15
 _PROBED_ROWS = 50
 
 
-def lossless_types(sheet: Sheet) -> list[pa.DataType]:
-    columns = [_Types() for _ in sheet.schema]
+def lossless_types(sheet: Sheet, habits: Habits) -> list[pa.DataType]:
+    columns = [_Types(habits) for _ in sheet.schema]
     for block in prefetched(sheet.blocks(range(len(columns)))):
         for types, cells in zip(columns, block.columns, strict=True):
             types.add(cells[:_PROBED_ROWS])
             types.add(cells)
         if not any(types.possible for types in columns):
             break
-    return [types.possible[0] if types.possible else pa.string() for types in columns]
+    return [types.best for types in columns]
 
 
 class _Types:
     """The types that could hold the cells of one column so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, habits: Habits) -> None:
+        self._habits = habits
         self.possible = list(_SHAPES)
         # How many decimals the cells have, and whether any ends in a zero that a number would lose.
         self._decimals: set[int] = set()
         self._is_padded = False
+
+    @property
+    def best(self) -> pa.DataType:
+        """Where the decimal mark may be a comma, 1.200 may be a thousand and more."""
+        if self.possible[:1] == [pa.float64()]:
+            stated = self._habits.decimal
+            if (stated or (self._habits.shown(Kind.NUMBER) if self._decimals == {3} else "point")) != "point":
+                return pa.string()
+        return self.possible[0] if self.possible else pa.string()
 
     def add(self, chunks: pa.ChunkedArray) -> None:
         if self.possible:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from targetif.compiler.cells import SPACES
 from targetif.runtime.buffers import holds_text, letters_of, strings
 
 
@@ -46,18 +47,17 @@ class MarkSearch:
         self._known = dict.fromkeys(self._sought, False) | self._known
 
     def _holds(self, mark: str, columns: Iterable[tuple[int, pa.ChunkedArray]]) -> bool:
-        spellings = strings([mark, f" {mark}"])
         for place, column in columns:
-            if place in self._places and any(_holds_mark(chunk, spellings) for chunk in column.chunks):
+            if place in self._places and any(_holds_mark(chunk, mark) for chunk in column.chunks):
                 if self._spells_values(place, column, 0):
                     return True
                 self._places.remove(place)
         return False
 
 
-def _holds_mark(cells: pa.Array, spellings: pa.Array) -> bool:
-    cells = cells.cast(spellings.type)
+def _holds_mark(cells: pa.Array, mark: str) -> bool:
+    cells = cells.cast(pa.large_string())
     # Digits sort before letters, so most columns are ruled out at a glance.
-    if letters_of(cells)[1].max(initial=0) < max(spellings[0].as_py().encode()):
+    if letters_of(cells)[1].max(initial=0) < max(mark.encode()):
         return False
-    return bool(pc.is_in(cells, spellings).true_count)
+    return bool(pc.is_in(pc.utf8_trim(cells, SPACES), strings([mark])).true_count)

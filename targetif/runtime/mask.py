@@ -53,11 +53,6 @@ def condition_mask(
     return formula_mask(lower(condition, document), table, as_of)
 
 
-def policy_mask(document: nodes.Document, table: object, *, as_of: date | str | None = None) -> Array:
-    """For each row, does it get any action, after `Treat` and `Never`?"""
-    return targeted(lower_policy(document), table, as_of)
-
-
 def policy_actions(document: nodes.Document, table: object, *, as_of: date | str | None = None) -> Array:
     """For each row, as int8: 0 for nothing and i for the i-th action. "Target" has one action."""
     return choices(lower_policy(document), table, as_of)

@@ -11,9 +11,11 @@ from targetif.compiler.cells import ANSWERS
 from targetif.compiler.kinds import fold, nearest
 from targetif.compiler.lower import Among
 from targetif.grammar import nodes
-from targetif.grammar.spelling import print_name, print_value
+from targetif.grammar.scanner import as_date
+from targetif.grammar.spelling import print_name, print_value, visible
 from targetif.runtime.column import Column
 from targetif.runtime.marks import Context
+from targetif.runtime.notation import read_date, read_number
 from targetif.runtime.program import matching_codes
 from targetif.runtime.stop import Stop
 from targetif.words import counted
@@ -31,6 +33,9 @@ class NamedValues:
     """One column's values. `tests` gives each one's spelling and clause; `others` is `None` if too many."""
 
     tests: dict[Among, tuple[str, nodes.Clause]] = field(default_factory=dict)
+    # The values that `Never` rules name, and other ways of writing them that some row has.
+    guarded: dict[str, nodes.Clause] = field(default_factory=dict)
+    variants: dict[str, str] = field(default_factory=dict)
     name: str = ""
     seen: set[Among] = field(default_factory=set)
     others: set[str] | None = field(default_factory=set)
@@ -38,10 +43,12 @@ class NamedValues:
     is_encoding_guessed: bool = False
 
     def add(self, column: Column, context: Context) -> None:
+        if self.guarded:
+            self._add_variants(column)
         if len(self.seen) == len(self.tests) or not column.levels:
             return
         present = column.level_counts() > 0
-        if present.any() and not self.name:
+        if present.any() and not self.column_names:
             self.name, self.column_names = column.name, frozenset(map(fold, context.names))
             self.is_encoding_guessed = context.guessed_encoding is not None
         others = present.copy()
@@ -55,10 +62,24 @@ class NamedValues:
         if self.others is not None and max(len(self.others), others.sum()) > _MOST_OTHER_VALUES:
             self.others = None
 
+    def _add_variants(self, column: Column) -> None:
+        named = {form for test in self.tests for form in test.values}
+        forms = {
+            form: value for value in self.guarded for form in _variants(fold(value)) if form not in named
+        }
+        if codes := column.codes_of(forms):
+            counts, self.name = column.level_counts(), self.name or column.name
+            self.variants |= {forms[fold(column.levels[it])]: column.levels[it] for it in codes if counts[it]}
+
     def __add__(self, other: NamedValues) -> NamedValues:
         others = None if self.others is None or other.others is None else self.others | other.others
         others = others if others is not None and len(others) <= _MOST_OTHER_VALUES else None
-        return replace(self if self.name else other, seen=self.seen | other.seen, others=others)
+        return replace(
+            self if self.name else other,
+            seen=self.seen | other.seen,
+            others=others,
+            variants=other.variants | self.variants,
+        )
 
     @property
     def unseen(self) -> dict[str, nodes.Clause]:
@@ -71,6 +92,13 @@ class NamedValues:
         return f"No row has {listed}{more} in {print_name(self.name)}."
 
     def respellings(self) -> Iterator[Stop]:
+        for value, other in self.variants.items():
+            if value not in self.unseen:
+                problem = (
+                    f'A Never rule names "{value}" in `{self.name}`, but some rows have "{visible(other)}".'
+                )
+                advice = "Name both in the rule, or give --allow-unseen if they are different things."
+                yield Stop("misspelled-value", self.guarded[value], problem, advice)
         if not (unseen := list(self.unseen.items())):
             return
         others = {other: _digits(other) for other in sorted(self.others or ())}
@@ -88,6 +116,12 @@ class NamedValues:
                     f'the table has "{other}"',
                     f"Write {print_value(ANSWERS[fold(value)])}, without quotes",
                 )
+        if (number := read_number(fold(value), ".")) is not None:
+            for other in (it for it in others if read_number(fold(it), ".") == number):
+                return f'the table has "{other}"', "Write it as the table does"
+        for other in (it for it in others if not as_date(it)) if as_date(value) else ():
+            if any(read_date(fold(other), day_first=way) for way in (True, False)):
+                return f'the table has dates such as "{other}"', "Write the date without quotes"
         if not value.isascii():
             for other in (it for it in others if self._is_miscoded(value, it)):
                 advice = "Name the table's --encoding and save the policy as UTF-8"
@@ -113,6 +147,13 @@ class NamedValues:
         ):
             return False
         return self.is_encoding_guessed or (_is_western(value) and not _is_western(other))
+
+
+def _variants(value: str) -> list[str]:
+    """Folded texts that surely mean the same: Y for yes, 7.0 for 7, or the text beside an invisible space."""
+    answers = [it for it in ANSWERS if it[:1] == value[:1] and ANSWERS[it] is ANSWERS.get(value)]
+    padded = [value + ".0", value + ".00"] if value.isdigit() else []
+    return [*answers, *padded, *(form for space in "\u200b\ufeff" for form in (space + value, value + space))]
 
 
 def _is_western(text: str) -> bool:

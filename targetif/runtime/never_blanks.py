@@ -9,12 +9,13 @@ from targetif.compiler.lower import Lowering
 from targetif.compiler.python import read_cell
 from targetif.grammar import nodes, walk
 from targetif.grammar.printer import print_condition
+from targetif.grammar.spelling import print_name, print_value
 from targetif.runtime.stop import Stop
 from targetif.words import counted
 
 
 def unplaced_in_rules(document: nodes.Document) -> list[nodes.Clause]:
-    """Those of the `Never` rules. A policy that targets no one has nothing to guard."""
+    """The `unplaced` clauses of the `Never` rules. A policy that targets no one has nothing to guard."""
     return unplaced(never.condition for never in document.all(nodes.Never)) if walk.columns(document) else []
 
 
@@ -28,7 +29,10 @@ def unplaced(conditions: Iterable[nodes.Condition]) -> list[nodes.Clause]:
     return [clause for column, clause in firsts.items() if column not in placed]
 
 
-def blanks_stop(document: nodes.Document, clause: nodes.Clause, blanks: int) -> Stop:
+def blanks_stop(
+    document: nodes.Document, clause: nodes.Clause, blanks: int, marks: Iterable[str] = ()
+) -> Stop:
+    """`marks` are those among the blanks that could also be values."""
     rule = next(it.condition for it in document.all(nodes.Never) if clause in walk.clauses(it.condition))
     excluded = print_condition(nodes.Missing(clause.column), document)
     allowed = print_condition(_unless_blank(rule, clause.column), document)
@@ -38,7 +42,12 @@ def blanks_stop(document: nodes.Document, clause: nodes.Clause, blanks: int) -> 
         f"`{clause.column}` is blank in {counted(blanks, 'row')}, and the Never rule does not say "
         "where they go.",
         f"To leave them out, add:\n  Never target anyone if {excluded}.\n"
-        f"To let them be targeted, change the rule to:\n  Never target anyone if {allowed}.",
+        f"To let them be targeted, change the rule to:\n  Never target anyone if {allowed}."
+        + "".join(
+            f"\nThe cell {mark} counts as a blank, as it does in other columns. If it is a value here, add:\n"
+            f"  Treat {mark} as text in {print_name(clause.column)}."
+            for mark in map(print_value, marks)
+        ),
     )
 
 

@@ -7,6 +7,8 @@ import zipfile
 from collections.abc import Iterator
 from html import unescape
 
+from targetif.runtime.notation import is_number
+
 _FORMAT_CODE = re.compile(r'formatCode="([^"]*)"')
 _LITERAL = re.compile(r'"([^"]*)"|\\(.)|([-/() +])|(0)|(.)')
 _SPLIT = re.compile(r"\[<=(\d+)\](.+?);(.+)")
@@ -49,4 +51,7 @@ def shown(number: int, code: str) -> str | None:
         return None
     digits = f"{number:0{zeros}}"
     supply = iter([digits[: len(digits) - zeros + 1], *digits[len(digits) - zeros + 1 :]])
-    return "".join(next(supply) if part[3] else "".join(part) for part in parts)
+    text = "".join(next(supply) if part[3] else "".join(part) for part in parts)
+    return (
+        text if text.isdigit() or not is_number(text) else None
+    )  # 00"%" shows 12 as 12%, but it is still 12.

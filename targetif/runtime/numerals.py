@@ -41,7 +41,8 @@ class Parsed(NamedTuple):
     units: tuple[tuple[str, Array], ...] = ()
     labelled: bool = False
     universal: bool = False
-    # As in `Column`, for dates that name a zone.
+    # As in `Column`, for dates.
+    has_short_years: bool = False
     zone: str | None = None
     instants: Callable[[], Instants] | None = None
 

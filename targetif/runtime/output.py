@@ -19,6 +19,7 @@ from targetif.runtime.formats import PARQUET_SUFFIXES
 from targetif.runtime.lossless import lossless_types
 from targetif.runtime.packing import PACKED_SUFFIXES, packing
 from targetif.runtime.sheet import Sheet
+from targetif.runtime.spelling import Habits
 from targetif.runtime.threads import prefetched
 
 _WORKBOOK = ".xlsx"
@@ -69,14 +70,16 @@ def _inert(text: str) -> str:
     return "'" + text if text.startswith(("\t", "\r")) or text.lstrip().startswith(tuple("=+-@")) else text
 
 
-def write_rows(path: Path, sheet: Sheet, blocks: Iterable[tuple[pa.Table, Mapping[str, pa.Array]]]) -> None:
+def write_rows(
+    path: Path, sheet: Sheet, habits: Habits, blocks: Iterable[tuple[pa.Table, Mapping[str, pa.Array]]]
+) -> None:
     """Write at least one block of the sheet's cells, each with the same added columns.
 
     The file appears only when `blocks` has ended, so an error raised by them leaves nothing.
     """
     suffix = inner_suffix(path)
     with replacing(path) as scratch, stage(f"Writing {path.name}", sheet.estimated_rows) as advance:
-        kinds = None if sheet.typed or suffix in _TEXT else lossless_types(sheet)
+        kinds = None if sheet.typed or suffix in _TEXT else lossless_types(sheet, habits)
 
         def tables() -> Iterator[pa.Table]:
             for cells, added in blocks:

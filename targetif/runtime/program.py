@@ -159,7 +159,11 @@ def _steps(test: Within | Among | Answer, column: Column, as_of: date) -> Formul
 
 
 def with_one_today(column: Column, as_of: date, zone: str | None) -> tuple[Column, date]:
-    """Today in the zone of the column's days. Where cells differ in zone, their days move to make it one."""
+    """The column, and today's date in its zone.
+
+    Cells in different zones may have different todays. Each day is then shifted, so that it lies as far from
+    the one date returned as from its own today.
+    """
     today = as_of_day(as_of, zone)
     if zone or not isinstance(as_of, datetime) or column.instants is None:
         return column, today

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from datetime import date
 from typing import Self
@@ -12,9 +12,11 @@ from targetif.compiler.cells import NULLS
 from targetif.compiler.kinds import fold, spellings
 from targetif.compiler.lower import Among, Lowering, Read, as_of_time, lower_policy
 from targetif.grammar import nodes, walk
-from targetif.runtime.doubts import Doubts, Evidence
+from targetif.runtime.ambiguous_cells import AmbiguousCells, Evidence
+from targetif.runtime.column import Column
 from targetif.runtime.marks import marks_held
 from targetif.runtime.mask import choices
+from targetif.runtime.name_clashes import name_clashes
 from targetif.runtime.named_values import NamedValues
 from targetif.runtime.never_blanks import blanks_stop, unplaced, unplaced_in_rules
 from targetif.runtime.stop import Stop
@@ -36,9 +38,13 @@ class Safeguards:
     def __init__(self, document: nodes.Document, as_of: date | str | None = None) -> None:
         self._document, self._as_of = document, as_of_time(as_of)
         self._lowering = Lowering.of(document)
-        self._doubts, self._evidence = Doubts(document), Evidence()
+        self._ambiguous, self._evidence = AmbiguousCells(document), Evidence()
         self._unplaced = unplaced(branch.condition for branch in walk.decision_list(document))
         self._unplaced_in_rules = unplaced_in_rules(document)
+        self._names: Sequence[str] = ()
+        self._far_percentages: dict[nodes.Clause, Stop] = {}
+        rules = document.all(nodes.Never) if walk.columns(document) else ()
+        self._in_rules = dict.fromkeys(it for rule in rules for it in walk.clauses(rule.condition))
         self._blanks = Counter[Read]()
         # The cells that hold each doubtful mark, and the tables' way to tell whether it is a blank.
         self._marks = Counter[tuple[Read, str]]()
@@ -51,9 +57,15 @@ class Safeguards:
                 for value in filter(str.strip, test.values):
                     among = Among(read, spellings(value, test.exact), test.exact)
                     self._values[read].tests.setdefault(among, (value, clause))
+                    if clause in self._in_rules and not test.exact:
+                        self._values[read].guarded[value] = clause
 
     def add(self, table: Table) -> Self:
-        self._evidence += self._doubts.survey(table, self._as_of)
+        self._names = table.context.names
+        for clause in self._in_rules:
+            if stop := _far_percentage(clause, table.read(self._lowering.read(clause))):
+                self._far_percentages[clause] = stop
+        self._evidence += self._ambiguous.survey(table, self._as_of)
         in_rules = set(map(self._lowering.read, self._unplaced_in_rules))
         for read in in_rules.union(map(self._lowering.read, self._unplaced)):
             column = table.read(read)
@@ -71,15 +83,20 @@ class Safeguards:
 
     def __add__(self, other: Safeguards) -> Safeguards:
         both = copy(self if self._marks else other)
+        both._far_percentages = other._far_percentages | self._far_percentages
         both._marks = self._marks + other._marks
         both._evidence, both._blanks = self._evidence + other._evidence, self._blanks + other._blanks
         both._values = {read: values + other._values[read] for read, values in self._values.items()}
         return both
 
     def stops(self, *, allow_unseen: bool = False) -> Iterator[Stop]:
-        yield from self._doubts.stops(self._evidence)
+        yield from self._ambiguous.stops(self._evidence)
         for clause, blanks in self._with_blanks(self._unplaced_in_rules).items():
-            yield blanks_stop(self._document, clause, blanks)
+            read = self._lowering.read(clause)
+            marks = [mark for other, mark in self._marks if other == read and self._uses_as_blank(mark)]
+            yield blanks_stop(self._document, clause, blanks, marks)
+        yield from name_clashes(self._document, self._names)
+        yield from () if allow_unseen else self._far_percentages.values()
         for values in () if allow_unseen else self._values.values():
             yield from values.respellings()
 
@@ -106,3 +123,19 @@ class Safeguards:
         for (read, mark), rows in self._marks.items():
             blanks[read] += rows if self._uses_as_blank(mark) else 0
         return {it: rows for it in clauses if (rows := blanks[self._lowering.read(it)])}
+
+
+def _far_percentage(clause: nodes.Clause, column: Column) -> Stop | None:
+    """Beside cells such as 2%, a `Never` rule's limit of 1 may well mean 1%, and would then cover no one."""
+    test, largest = walk.when_filled(clause), column.largest_percentage
+    if largest is None or not isinstance(test, nodes.Compare) or test.value <= 2 * largest:
+        return None
+    problem = (
+        f"`{column.name}` is written in per cent, so {test.value:f} means {test.value:%}, "
+        "and no cell comes near it."
+    )
+    advice = (
+        f"For {test.value:f}%, write {test.value / 100:f}. "
+        "Give --allow-unseen if the limit is as it should be."
+    )
+    return Stop("ambiguous-cell", clause, problem, advice)

@@ -172,6 +172,7 @@ class Survey:
             found.values.astype(fit.dtype, copy=False),
             found.nulls,
             origin="text",
+            has_short_years=found.has_short_years,
             zone=found.zone,
             instants=found.instants,
             largest_percentage=fit.largest_percentage,

@@ -50,7 +50,7 @@ def stored_columns(
 
 
 def _shown(read: Read, table: Table) -> Stored:
-    column = table.read(read)
+    column = table.read(replace(read, zone=None))
     kind = None if column.kind is Kind.BLANK else column.kind
     if column.origin == "duration" and read.kind is not None:
         raise PolicyError(
@@ -59,6 +59,8 @@ def _shown(read: Read, table: Table) -> Stored:
         )
     if column.origin == "duration":
         return Stored(read.column)
+    if kind is Kind.TEXT and not table.typed:
+        return Stored(read.column, kind)
     if column.origin != "text":
         return Stored(read.column, kind, kind and _storage(column), column.zone, sampled=True)
     if kind in READABLE_TEXT:
@@ -84,7 +86,7 @@ def _shown(read: Read, table: Table) -> Stored:
 
 
 def _offsets(column: Column) -> set[float]:
-    """The minutes east of UTC that a column's cells name. Days in a policy's zone name none."""
+    """The minutes east of UTC that a column's cells name."""
     if column.instants is None:
         return set()
     import numpy as np

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 from functools import lru_cache, partial
 from typing import Any
 
@@ -92,8 +93,10 @@ class Table:
         source = self._sources[self._place(read.column)]
         column = source(read.kind, read.codes)
         if (read.zone and column.instants) or (read.unit in TIME_UNITS and column.origin == "duration"):
-            # A code is in the policy's zone or unit, so it is applied afterwards.
-            column = source(read.kind, frozenset(code for code in read.codes if isinstance(code, str)))
+            # A code is in the policy's unit. A day's may be in the cell's zone or in the policy's.
+            column = source(
+                read.kind, frozenset(code for code in read.codes if not isinstance(code, Decimal))
+            )
             return without_codes(_rescaled(column, read), read.codes)
         return column
 

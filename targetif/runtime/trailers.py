@@ -13,11 +13,14 @@ Row: TypeAlias = Sequence[str]
 Sums: TypeAlias = Callable[[Sequence[tuple[int, str]], int], Sequence[float]]
 
 MOST_ROWS = 10
+_LONGEST_LABEL = 100
 
 _WORDS = r"(?:grand |sub-? ?)?totals?|totaux|totale|totaal|sum|summe|gesamt\w*|average|avg|mean|median|count"
 _LABEL = re.compile(rf"(?:{_WORDS})\b.*|.+ (?:{_WORDS}):?", re.DOTALL)
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|all|overall|итого|合[計计]|총계)( général)?:?")
 _REMARK = re.compile(
-    r"[*©#]|(?:source|notes?|generated|exported|printed|filters?|confidential|copyright|page)\b"
+    r"[*©] |(sources?|notes?|filters?):|(generated|exported|printed|created|downloaded) (on|by|at|from) "
+    r"|confidential\Z|confidential information|copyright |page \d"
 )
 
 
@@ -57,22 +60,33 @@ class Columns:
 
     def is_summary(self, row: Row) -> bool:
         """Total may be a customer's name, so the row must also be unlike the others."""
-        labels = [place for place in _labels(row) if not any(map(_LABEL.fullmatch, self.cells[place][:1]))]
+        labels = [place for place in _labels(row) if not _labels(self.cells[place][:1])]
         is_report = bool(labels) and not any(row[: labels[0]]) and sum(map(_is_words, row)) <= 2
-        return is_report and (self._holds_digits(labels[0]) or (self.has_gap(row) and len(row) > 1))
+        return (
+            is_report
+            and any(map(is_number, row))
+            and (self._holds_digits(labels[0]) or (self.has_gap(row) and len(row) > 1))
+        )
 
     def is_remark(self, row: Row) -> bool:
         """A line of words in the first column, where the others hold ids or single words."""
-        is_wordy = re.search(r"[^\W\d].*[ :]", row[0]) and not any(" " in cell for cell in self.cells[0])
+        is_wordy = re.search(r"[^\W\d].*[ :]", row[0][:_LONGEST_LABEL]) and not any(
+            " " in cell for cell in self.cells[0]
+        )
         is_short = self.has_gap(row) or row[0].endswith(":")
-        return is_short and bool(_REMARK.match(row[0]) or (is_wordy and self._holds_digits(0)))
+        is_marked = _REMARK.match(row[0]) and not any(map(_REMARK.match, self.cells[0]))
+        return is_short and bool(is_marked or (is_wordy and self._holds_digits(0)))
 
     def looks_odd(self, row: Row) -> bool:
         return self.has_gap(row) or bool(_labels(row)) or self.is_remark(row)
 
 
 def _labels(row: Row) -> list[int]:
-    return [place for place, cell in enumerate(row) if len(cell) < 100 and _LABEL.fullmatch(cell)]
+    return [
+        place
+        for place, cell in enumerate(row)
+        if len(cell) < _LONGEST_LABEL and (_LABEL.fullmatch(cell) or _TOTAL.fullmatch(cell))
+    ]
 
 
 def _is_words(cell: str) -> bool:
@@ -90,7 +104,8 @@ def _judge(rows: Sequence[Row], above: Columns, sums: Sums) -> Trailer:
     # One row above would make any copy of its cell a total.
     summed = [place for place in adding_up if sum(cell not in ("", "0") for cell in above.cells[place]) > 1]
     is_all_sums = bool(summed) and len(adding_up) == sum(map(bool, row))
-    if (is_labelled and adding_up) or (is_all_sums and not row[0]):
+    is_total = any(map(_TOTAL.fullmatch, row)) or above.is_summary(row)
+    if (is_total and adding_up) or (is_all_sums and not row[0]):
         is_plain = all(above.is_summary(it) or not any(it[1:]) for it in rows[1:])
         return Trailer(len(rows), 1 + sum(any(it[1:]) for it in rows[1:]), not is_plain)
     # Among small numbers, such as the ids 1, 2 and 3, a sum is no sign of anything.

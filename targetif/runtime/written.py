@@ -27,7 +27,7 @@ from targetif.runtime.buffers import (
     values_of,
 )
 from targetif.runtime.column import EPOCH, Array, Column, Instants, look_up
-from targetif.runtime.notation import day_size, read_date, read_number
+from targetif.runtime.notation import day_size, has_short_year, read_date, read_number
 from targetif.runtime.numerals import Parsed, parse_numbers, parsed, shapes_of
 from targetif.runtime.sources import without_codes
 from targetif.runtime.zones import written_zones
@@ -145,9 +145,13 @@ def _by_row(found: Parsed, codes: Array) -> Parsed:
 def _days(texts: pa.Array, convention: str) -> Parsed | int:
     coded = shapes_of(texts)
     found, (zone, instants) = _days_as_written(texts, coded, convention), written_zones(texts, coded)
-    if isinstance(found, int) or instants is None:
+    if isinstance(found, int):
         return found
-    return found._replace(zone=zone, instants=cache(partial(instants, found.values)))
+    return found._replace(
+        has_short_years=any(has_short_year(fold(shape)) for shape in coded.dictionary.to_pylist()),
+        zone=zone,
+        instants=instants and cache(partial(instants, found.values)),
+    )
 
 
 def _days_as_written(texts: pa.Array, coded: pa.DictionaryArray, convention: str) -> Parsed | int:

@@ -51,7 +51,7 @@ def _days_in(zone: str, minutes: Array) -> Array:
 
 
 def stored_instants(cells: pa.ChunkedArray) -> Instants:
-    """Those of Arrow's timestamps with a zone."""
+    """The instants in an Arrow column of timestamps that has a zone."""
     ticks = TICKS_A_DAY[cells.type.unit] // _MINUTES_A_DAY
     stored = cells.combine_chunks()
     minutes = np.where(values_of(stored.is_null()), 0, values_of(stored) // ticks)

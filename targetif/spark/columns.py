@@ -12,12 +12,12 @@ from pyspark.sql import functions as F
 from targetif.compiler.cells import BLANKS, DOUBTFUL, SPACES
 from targetif.compiler.check import check
 from targetif.compiler.kinds import Kind, find_column
-from targetif.compiler.lower import Blank, Read, as_of_day, lower_policy
+from targetif.compiler.lower import Blank, Read, as_of_time, lower_policy
 from targetif.compiler.sql.expression import to_sql
 from targetif.compiler.sql.storage import READABLE_TEXT, Stored, declared
 from targetif.errors import DataError, UsageError
 from targetif.policy import Policy
-from targetif.runtime.doubts import doubtful_mark
+from targetif.runtime.ambiguous_cells import doubtful_mark
 from targetif.runtime.marks import marks_held
 from targetif.runtime.table import as_table
 
@@ -55,7 +55,7 @@ def decision_column(policy: Policy, frame: DataFrame, as_of: date | str | None) 
             policy.document,
             "spark",
             columns,
-            None if as_of is None else as_of_day(as_of, policy.document.zone),
+            None if as_of is None else as_of_time(as_of),
         )
     )
     if lowered.formula is None:

@@ -78,7 +78,7 @@ def write_predictions(
         )
         for batch, cells in batches.beside_all_cells()
     )
-    write_rows(Path(out), batches.sheet, blocks)
+    write_rows(Path(out), batches.sheet, batches.habits, blocks)
     return decisions.notes
 
 

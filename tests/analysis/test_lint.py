@@ -82,7 +82,7 @@ FIRES_WITH_DATA = [
     ("type-mismatch", target("zone > 1")),
     ("type-mismatch", target("visits is true")),
     ("misspelled-value", target('zone is "Surburban"')),
-    ("doubtful-cell", target("country is missing")),
+    ("ambiguous-cell", target("country is missing")),
     ("unknown-value", target('zone is one of "Urban", "Coast"')),
     ("matches-no-row", target("visits > 4")),
     ("undeclared-code", target("years is at most 5")),

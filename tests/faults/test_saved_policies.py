@@ -71,7 +71,7 @@ def test_straight_quotes_keep_every_character():
     [
         ("Target a customer if x is “Web,” or y.", "Move it after the closing quote"),
         ("Target a customer if x is “Web.”", "outside any quotes"),
-        ("Target a customer if x is 1–5.", "is between 1 and 5"),
+        ("Target a customer if x is 1–5.", "between 1 and 5"),
         ("Target a customer if spe\xadnd is 5.", r"invisible character here, \\xad"),
         ("Target a customer if x\u200bor y.", r"invisible character here, \\u200b"),
         ("Target a customer if ‘total spend’ is 5.", "`total spend`"),

@@ -43,7 +43,6 @@ ACCEPTED = [
     ("orders is exactly 3", "orders is 3"),
     ("orders are 2 or more", "orders is at least 2"),
     ("orders == 3", "orders is 3"),
-    ("orders ≠ 3", "orders is not 3"),
     ("orders is null or orders <> 3", "orders is missing or orders is not 3"),
     ("orders is 1 or 2", "orders is 1 or orders is 2"),
     ("orders is one of 1, 2, 3", "orders is 1 or orders is 2 or orders is 3"),

@@ -47,9 +47,10 @@ def _optimizer(*names):
 
 
 _FOLDER = "tests/search/optimizer"
+_PROMISES = [f"tests/promise/test_{name}.py" for name in ("never", "engines", "rows_and_cells")]
 _KERNEL_TESTS = [f"{_FOLDER}/test_exact_kernels.py"]
 CAMPAIGNS = {
-    "compiler": Campaign(_compiler(), ["tests/compiler", "tests/cli/test_compile.py"]),
+    "compiler": Campaign(_compiler(), ["tests/compiler", "tests/cli/test_compile.py", *_PROMISES]),
     "exact": Campaign(
         [_TRUTH_TABLES, *_optimizer("exact", "sieve", "forms", "problem")],
         [
@@ -66,7 +67,9 @@ CAMPAIGNS = {
 # The rest need a server, would not survive a fork, or differ only in how the runtime reads a table.
 BACKENDS = ("arrow", "decide_one", "tree", "python", "duckdb", "sqlite")
 # These need a server or a device, or start a process that would not hold the mutant.
-_LEFT_OUT = "not (spark or postgres or cuda or strict_type_check or bare_python or load_no_array)"
+_LEFT_OUT = (
+    "not (spark or postgres or mysql or search or cuda or strict_type_check or bare_python or load_no_array)"
+)
 _SPARE_MEMORY = 2**31
 
 

@@ -169,6 +169,12 @@ def test_text_that_names_a_zone_is_converted_or_fails_the_query(engine):
     assert answers(engine, recent.to_sql(engine, data=pa.table({"x": [now]})), "text", [f"'{now}'"]) == "1"
 
 
+def test_a_moment_given_as_now_falls_on_its_day_in_the_columns_zone():
+    now, policy = datetime(2024, 1, 31, 23, 30, tzinfo=UTC), target("x is within the last 0 days")
+    sql = policy.to_sql("duckdb", types={"x": "timestamp Asia/Tokyo"}, as_of=now)
+    assert answers("duckdb", sql, "timestamptz", ["'2024-01-31 23:00:00'", "'2024-01-31 12:00:00'"]) == "10"
+
+
 def test_a_zone_that_sql_cannot_be_sure_of_is_refused(export):
     with pytest.raises(PolicyError, match="Count days in"):
         target("x is on 2026-10-01").to_sql("postgres", data=export("2026-10-01 00:30:00+10"))
@@ -241,6 +247,18 @@ def test_a_cell_that_a_never_rule_cannot_read_fails_the_query(engine, condition,
     assert answers(engine, sql, kind, ["NULL", *["'NA'"] * (kind == "text")]).strip("1") == ""
     with pytest.raises(Exception, match=f"A Never rule reads x as .* The cell is {cell.strip(chr(39))}"):
         answers(engine, sql, kind, [cell])
+
+
+@pytest.mark.parametrize("kind", ["varchar(8)", "enum('0', '1')"])
+def test_mysql_does_not_take_text_for_a_number(kind):
+    with pytest.raises(Exception, match="x is stored as text"):
+        answers("mysql", target("x is 1").to_sql("mysql"), kind, ["'1'"])
+
+
+@each_engine
+def test_the_text_true_is_found_in_a_column_that_became_boolean(engine, export):
+    sql = never('x is "true"').to_sql(engine, data=export("true", "false"))
+    assert answers(engine, sql, "boolean", ["TRUE", "FALSE"]) == "01"
 
 
 @each_engine

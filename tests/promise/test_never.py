@@ -5,6 +5,7 @@ import re
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -60,7 +61,9 @@ def test_a_mark_that_the_file_uses_as_a_blank_is_one_among_text(apply, mark):
         == one_by_one(targetif.parse(CONSENT), rows)
         == [True, False, False]
     )
-    assert "does not say where they go" in apply(never('consent is "declined"'), table)
+    stop = apply(never('consent is "declined"'), table)
+    assert "does not say where they go" in stop
+    assert (f'Treat "{mark}" as text' in stop) == (mark in ("NA", "nan", "None", "-"))
 
 
 def test_a_mark_that_only_a_program_writes_needs_no_other_column(apply):
@@ -80,12 +83,13 @@ def test_the_country_na_stays_usable(apply):
     assert apply('Target a customer if country is "NA".', table + "3,NA,US\n") == [True, False, False]
     assert apply(never('country is "RU"'), table) == [True, False]
     both = 'Target a customer if country is "NA". Never target anyone if country is missing.'
-    assert apply(both, table) == [True, False]
-    assert 'Treat "NA" as text' in apply(both, table + "3,NA,US\n")
+    assert 'Treat "NA" as text' in apply(both, table) == apply(both, table + "3,NA,US\n")
+    assert apply(both + 'Treat "NA" as text in country.', table) == [True, False]
+    assert one_by_one(targetif.parse(both), [{"country": "NA"}]) == [False]
 
 
 def test_the_evidence_may_lie_in_any_batch(tmp_path):
-    (path := tmp_path / "a.csv").write_text("spend,consent\n1,NA\n" + "2,granted\n" * 300 + "NA,granted\n")
+    (path := tmp_path / "a.csv").write_text("spend,consent\n1,NA\n" + "2,granted\n" * 300 + "NA ,granted\n")
     first = next(iter(open_batches(path, columns=["consent"], batch_rows=2)))
     assert targetif.parse(CONSENT).mask(first).tolist() == [False, True]
 
@@ -163,6 +167,8 @@ def test_a_two_digit_year_stops_the_run_only_where_its_century_changes_a_decisio
     assert "1955 or 2055" in apply(text, "id,born\n1,3/15/55\n2,1/30/85\n")
     assert apply(text, "id,born\n1,5/25/12\n2,1/30/85\n3,3/15/2055\n") == [False, True, False]
     assert apply(never("born is missing"), "id,born\n1,3/15/55\n") == [True]
+    both = never("a is before 1960-01-01 and b is before 1960-01-01")
+    assert "decision depends on which" in apply(both, "a,b\n3/15/55,4/20/56\n")
 
 
 @pytest.mark.parametrize(
@@ -190,6 +196,18 @@ STOPS = {
     "another word for yes": (never('quit is "yes"'), {"quit": ["Y", "N"]}, "without quotes"),
     "a list in one value": (never('state is "CA, NY"'), {"state": ["CA", "TX"]}, "its own quotes"),
     "a column's name": (never('a is not "bill_to"'), {"a": ["DE"], "bill_to": ["DE"]}, "column of that name"),
+    "a second word for yes": (never('quit is "Y"'), {"quit": ["Y", "N", "Yes"]}, 'some rows have "Yes"'),
+    "an invisible space": (never('code is "DE"'), {"code": ["DE", "DE\u200b"]}, "u200b"),
+    "a code as a float": (never('zip is "60601"'), {"zip": [60601.0, 10001.0]}, '"60601.0"'),
+    "a date as text": (never('sent is "2024-01-31"'), {"sent": ["2024-01-31 10:00:00"]}, "without quotes"),
+    "two encodings": (never('city is "Köln"'), {"city": ["Köln", "KÃ¶ln"]}, "mix the two"),
+    "a misspelt Treat": (never("age < 18", "Treat 999 as missing in agee."), {"age": [30, 999]}, "`agee`"),
+    "a hidden column": (
+        never("quit", 'Define "quit" as vip.'),
+        {"quit": [0, 1], "vip": [0, 1]},
+        "of that name",
+    ),
+    "a small percentage": (never("bounce is above 1"), {"bounce": ["0.5%", "9%"]}, "write 0.01"),
     "century": (never("born is after 2008-01-01"), {"born": ["3/15/55", "1/30/85"]}, "1955 or 2055"),
     "fractions": (
         never("dti is above 43%", 'Call dti "ratio", in percent.'),
@@ -228,7 +246,7 @@ def test_whatever_stops_apply_stops_every_command(cli, tmp_path, case):
             call()
     if "--allow-unseen" in runs[0].err:
         assert cli("explain", policy, data, "--row", 1, "--allow-unseen").status == 0
-        assert cli("compile", policy, "--to", "sql", "--data", data, "--allow-unseen").status == 0
+        assert cli("compile", policy, "--to", "python", "--data", data, "--allow-unseen").status == 0
         options = ["--treatment", "mailed", "--outcome", "sales", "--allow-unseen"]
         assert cli("evaluate", policy, data, *options).status == 0
 
@@ -267,6 +285,26 @@ def test_search_writes_what_its_sentence_needs_to_run_as_it_was_scored():
     policy = targetif.find_policy(targetif.Experiment(table, treatment="mailed", outcome="sales")).policy
     assert str(policy) == 'Treat "none" as text in offer.\n\nTarget a customer if offer is missing.'
     assert policy.mask(table).tolist() == is_blank.tolist()
+
+
+def test_search_stops_on_a_year_that_may_be_in_either_century():
+    trial = targetif.Experiment(experiment(born=["3/15/55", "3/15/85"]), treatment="mailed", outcome="noise")
+    with pytest.raises(targetif.TargetifError, match="1955 or 2055"):
+        targetif.find_policy(trial)
+
+
+def test_a_code_for_a_blank_is_found_in_the_zone_that_it_is_stored_in():
+    policy = targetif.parse(
+        never(
+            "last_sent is missing or after 2100-01-01",
+            'Count days in "America/Chicago". Treat 1970-01-01 as missing.',
+        )
+    )
+    tables, rows = sent(datetime(1970, 1, 1, tzinfo=UTC), "UTC")
+    assert (
+        {bool(policy.mask(table)[0]) for table in tables + rows} == {*one_by_one(policy, rows[0])} == {False}
+    )
+    assert duckdb.from_arrow(tables[0]).filter(policy.to_sql(data=tables[0])).fetchall() == []
 
 
 def test_search_stops_where_its_never_rules_are_in_doubt(tmp_path):

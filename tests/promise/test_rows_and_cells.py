@@ -51,6 +51,8 @@ each_form = pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
     "trailer",
     [
         [["", "", 2200]],
+        [["NULL", "NULL", 2200]],
+        [["All", "", 2200]],
         [["Total (3 customers)", "", 2200], [], ["Source: CRM"]],
         [["", "Total", 2200], ["", "Average", 733]],
         [[], ["Exported on 2024-01-31"], ["Confidential"]],
@@ -86,6 +88,36 @@ def test_a_row_that_may_be_no_customer_stops_the_run(tmp_path, name, rows, numbe
 )
 def test_a_sparse_or_oddly_named_customer_is_kept(tmp_path, name, last):
     assert SPEND.apply(save(tmp_path / name, [HEAD, *BODY, last]), tmp_path / "out.csv").rows == 4
+
+
+@pytest.mark.parametrize("name", ["page.smith@x.com", "Page Turner", "Notes Coffee", "Total Wine", "All"])
+def test_a_new_customer_with_only_a_name_is_no_footer(tmp_path, name):
+    rows = [["name", "orders", "spend"], ["Ann", 1, 5], ["Bo", 2, 7], [name]]
+    assert SPEND.apply(save(tmp_path / "a.csv", rows), tmp_path / "out.csv").rows == 3
+
+
+@pytest.mark.parametrize(("rate", "options"), [("1,5", {}), ("1", {"decimal": "comma"})])
+def test_an_amount_with_a_point_for_thousands_is_not_written_as_a_fraction(tmp_path, rate, options):
+    (data := tmp_path / "a.csv").write_text(f"spend;rate\n1.200;{rate}\n950;2\n")
+    assert SPEND.apply(data, tmp_path / "out.parquet", **options).targeted == 1
+    assert pq.read_table(tmp_path / "out.parquet")["spend"].to_pylist() == ["1.200", "950"]
+
+
+def test_a_word_of_summary_in_an_ordinary_row_is_no_total(tmp_path):
+    rows = [
+        ["id", "credit", "spend"],
+        ["#1", "good", 1],
+        ["#2", "poor", 0],
+        ["#3", "average", 1],
+        ["#4", "", 0],
+    ]
+    for size in (3, 4):
+        assert SPEND.apply(save(tmp_path / "a.csv", rows[: size + 1]), tmp_path / "out.csv").rows == size
+
+
+@pytest.mark.parametrize("pattern", ['00"%"', '0"."00', "(00)", "0.00"])
+def test_a_format_changes_no_amount(tmp_path, pattern):
+    assert texts(save(tmp_path / "a.xlsx", [HEAD, *BODY], {2: pattern}), "spend") == [1200, 300, 700]
 
 
 @pytest.mark.parametrize("size", [16, 40, 100])
@@ -192,7 +224,9 @@ def test_a_duration_needs_a_fixed_unit(before):
             call()
 
 
-def test_search_says_durations_in_days_and_periods_as_dates():
+@pytest.mark.parametrize("unit", ["days", "hours"])
+def test_search_cuts_durations_in_their_unit(tmp_path, unit):
+    (vocabulary := tmp_path / "a.vocabulary").write_text('Call idle "idle", in hours.' * (unit == "hours"))
     random = np.random.default_rng(0)
     hours, mailed = random.integers(0, 2400, 3000), random.integers(0, 2, 3000)
     table = pd.DataFrame(
@@ -205,9 +239,9 @@ def test_search_says_durations_in_days_and_periods_as_dates():
         mailed=mailed, sales=random.normal(size=3000) + mailed * np.where(hours > 1200, 5, -5)
     )
     policy = targetif.find_policy(
-        targetif.Experiment(table, treatment="mailed", outcome="sales"), clauses=1
+        targetif.Experiment(table, treatment="mailed", outcome="sales"), clauses=1, vocabulary=vocabulary
     ).policy
-    assert policy.sentence.endswith(" days.")
+    assert policy.sentence.endswith(f" {unit}.")
     assert np.mean(policy.mask(table) == (hours > 1200)) > 0.95
 
 
@@ -228,6 +262,7 @@ def test_polars_types():
         pl.Series([object(), None], dtype=pl.Object),
         pd.Series([object(), None]),
         pd.Series([{"a": 1}, None]),
+        pd.Series([np.eye(2), pd.NA]),
         np.array([1j, np.nan]),
         pa.array([pa.MonthDayNano([1, 0, 0]), None]),
         pa.array([b"ab", None], pa.binary(2)),

@@ -76,6 +76,13 @@ def test_fix_leaves_alone_what_never_ran_and_is_not_advised_for_a_new_mistake(cl
     assert "--fix" not in cli("lint", path).out
 
 
+def test_an_upgrade_keeps_the_stop_for_blanks_under_a_never_rule(tmp_path):
+    (path := tmp_path / "a.policy").write_text('Target everyone. Never target anyone if email is "".')
+    targetif.lint_files(path, fix=True)
+    with pytest.raises(targetif.TargetifError, match="does not say where they go"):
+        targetif.load(path).check({"email": ["a", None]})
+
+
 def test_a_version_2_export_gets_no_such_allowance():
     with pytest.raises(PolicyError, match="could be read as a condition"):
         targetif.parse(json.dumps(STORED[0]["export"] | {"version": 2}))

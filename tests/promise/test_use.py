@@ -78,6 +78,7 @@ def test_a_vocabulary_may_use_another_and_shared_statements_count_once(files):
     [
         ('Use "nowhere.vocabulary". Target everyone.', "There is no file"),
         ('Use "a.policy". Target everyone.', "only a vocabulary"),
+        ('Use "empty.vocabulary". Target everyone.', "holds no statement"),
         ('Use "loop.vocabulary". Target everyone.', "uses itself"),
         ('Use "bad.vocabulary". Target everyone.', r"bad.vocabulary, line 2"),
         (POLICY + 'Define "is loyal" as vip.', "already has a meaning"),
@@ -92,7 +93,10 @@ def test_a_vocabulary_may_use_another_and_shared_statements_count_once(files):
 )
 def test_a_mistake_is_named(files, text, message):
     path = files(
-        loop_vocabulary='Use "loop.vocabulary".', bad_vocabulary="\nNever target minors if a.", a_policy=text
+        empty_vocabulary="",
+        loop_vocabulary='Use "loop.vocabulary".',
+        bad_vocabulary="\nNever target minors if a.",
+        a_policy=text,
     )
     with pytest.raises(ParseError, match=message):
         targetif.load(path)
@@ -135,6 +139,28 @@ def test_a_treat_cannot_quietly_switch_a_shared_rule_off(files):
         a_policy='Use "company.vocabulary". Treat "declined" as missing. Target everyone.',
     )
     assert "missing-never" in rules(path)
+
+
+def test_a_used_vocabulary_is_guarded_in_any_folder(files):
+    path = files(
+        company_vocabulary="Never target anyone if age < 18.",
+        eu__a_policy='Use "../company.vocabulary". Treat 0 as missing. Target everyone.',
+    )
+    assert rules(path) == ["missing-never"]
+
+
+@pytest.mark.parametrize(
+    ("shared", "own", "rule"),
+    [
+        ('Call idle "idle", in days.', 'Call idle "idle", in hours.', "idle is below 2"),
+        ('Count days in "Asia/Tokyo".', "", "sent is within the last 2 days"),
+    ],
+)
+def test_a_copy_of_a_rule_on_another_scale_is_not_that_rule(files, shared, own, rule):
+    never = f" Never target anyone if {rule}."
+    assert rules(files(company_vocabulary=shared + never, a_policy=own + never + " Target everyone.")) == [
+        "missing-never"
+    ]
 
 
 def test_a_vocabulary_that_cannot_be_read_protects_no_one(files):

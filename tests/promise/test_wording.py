@@ -188,6 +188,20 @@ def test_advice_does_not_offer_a_near_miss_with_another_meaning(text, misleading
     assert misleading not in refusal(text).advice
 
 
+def test_a_not_inside_a_phrase_fails_lint_before_or_and_is_printed_plainly(cli, tmp_path):
+    words = (
+        'Define "has opened" as a, otherwise "has not opened".\nDefine "clicked" as b.\nDefine '
+        '"is new" as c.\n'
+    )
+    (path := tmp_path / "a.policy").write_text(
+        words + target("she has not opened or clicked, and she is new")
+    )
+    assert "seems to cover the next" in cli("lint", path).out
+    assert "if (she has not opened) or clicked, and" in targetif.load(path).sentence
+    path.write_text(words + target("she has not opened or is new, and clicked"))
+    assert cli("lint", path).status == 0
+
+
 def sql_condition(random, depth=0):
     if depth < 2 and random.random() < 0.6:
         parts = [sql_condition(random, depth + 1) for _ in range(2)]

@@ -51,6 +51,10 @@ TWO_READINGS = [
         'country is one of "US" but "DE"',
         'country is "DE," and bounced is true',
         'country is not "DE", or "US"',
+        "store is not 101 or is 103",
+        "country ≠ 'DE'",
+        "store is above 101.000",
+        "country = '2024-01-31'",
         "store is both 101 or 103",
         "store is 101,102 or 103",
         "store is 101,102",
@@ -75,6 +79,7 @@ TWO_READINGS = [
         "country = 'D' || 'E'",
     ]
 ] + [
+    "Treat 101,102 as missing in store. Target a customer if store is missing.",
     'Define "is foreign" as country <> "US". Send "A" if she is foreign; otherwise send "B" if NOT bounced.',
     "Target everyone. Never target anyone if country <> 'US'.",
 ]

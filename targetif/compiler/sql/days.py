@@ -10,7 +10,7 @@ from datetime import date
 
 from sqlglot import exp
 
-from targetif.compiler.lower import DaysAgo
+from targetif.compiler.lower import DaysAgo, as_of_day
 from targetif.compiler.sql.dialects import (
     Engine,
     Sql,
@@ -90,7 +90,9 @@ class Days:
         if isinstance(limit, DaysAgo):
             if self.as_of is None:
                 return self._before_today(limit.days)
-            limit = limit.on(self.as_of)
+            limit = limit.on(
+                as_of_day(self.as_of, zone if (zone := self._zone) and zone[0].isalpha() else None)
+            )
         written = exp.Literal.string(limit.isoformat())
         return written if self.engine.name == "sqlite" else cast(written, "date")
 

@@ -101,6 +101,11 @@ def _failures(
         faults: list[tuple[Sql, str]] = []
         if read.kind is Kind.DATE and column.stored.storage is not None:
             faults += column.days.faults(counts_back=read in relative)
+        # These two would read text as a number without a word: MySQL always, and Spark outside ANSI mode.
+        coerces = column.engine.name == "mysql" or (column.engine.name == "spark" and read in guarded)
+        if coerces and read.kind is Kind.NUMBER and column.stored.storage is None:
+            is_text = column.engine.has_type(column.cell, ["STRING", "string"])
+            faults.append((is_text, f"{column.stored.name} is stored as text. Convert it to numbers."))
         if read in guarded and read.kind and (misfit := column.misfit()) is not None:
             faults.append((misfit, f"A Never rule reads {column.stored.name} as {read.kind.value}."))
         yield from ((fault, column.engine.failure(message, column.cell)) for fault, message in faults)
@@ -154,6 +159,11 @@ class _Column:
             case Among(_, values, exact):
                 if exact:
                     return or_false(texts.among_exactly(self.engine, self.cell, values))
+                if self.stored.storage is None and self.engine.name in ("sqlite", "mysql"):
+                    # These two keep a column of true and false as 1 and 0.
+                    values += tuple(
+                        digit for word, digit in (("true", "1"), ("false", "0")) if word in values
+                    )
                 return or_false(texts.among_folded(self.engine, self.text, values))
             case Answer(_, value):
                 return or_false(self._answer(value))
@@ -269,4 +279,6 @@ class _Column:
 
     def _day_codes(self, day: Sql) -> list[Sql]:
         codes = sorted(code for code in self.read.codes if isinstance(code, date))
-        return [compared(day, "=", self.days.limit(code)) for code in codes]
+        # A code such as 1970-01-01 is stored in UTC, and may fall on the day before in the policy's zone.
+        days = [day, *([replace(self.days, policy_zone=None).day()] if self.read.zone else [])]
+        return [compared(it, "=", self.days.limit(code)) for code in codes for it in days]

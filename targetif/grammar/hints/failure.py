@@ -21,7 +21,7 @@ EXPECTED = {
     "DAYS": "the span in `days` or `weeks`. A policy cannot count hours, months or years",
     "TEXT": 'words in quotes, as in `Define "lives in Chicago" as ...` or `Call xmas "Christmas items"`',
     "_AS": '`as`, as in `Define "lives in Chicago" as city is "Chicago".`',
-    "_AS_MISSING": "`as missing` or `as text`, as in `Treat -999 as missing in age.`",
+    "_AS_MISSING": "`as missing` or `as text` after one code, as in `Treat -999 as missing in age.`",
     "VERDICT": 'a comma, `: target.`, `: do not target.` or `: send "ACTION".`',
     "_NOR": "`nor`, as in `neither A nor B`",
     "IS": f"`is`, as in {CLAUSES}",

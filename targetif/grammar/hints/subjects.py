@@ -58,7 +58,7 @@ def bad_subject(failure: Failure) -> Hint:
         return hint
     if name and (failure.piece.kind != "text" or at_start):
         reason = "a word of the language" if name.casefold() in RESERVED else "not one plain word"
-        bare = name.strip(QUOTES)
+        bare = name.strip(QUOTES + "[]")
         return f"{name} is {reason}.", f"If it is a column, put it in backticks: `{bare}`"
     if at_start and lexer.keys[first - 1] not in PRONOUNS:
         return None

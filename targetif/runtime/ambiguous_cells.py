@@ -14,10 +14,10 @@ import numpy as np
 
 from targetif.compiler.cells import TIME_UNITS, fold
 from targetif.compiler.kinds import Kind
-from targetif.compiler.lower import Lowering, Read, Within, as_of_day, leaves, lower_policy
+from targetif.compiler.lower import Lowering, Read, Within, as_of_day, leaves, lower_policy, named_marks
 from targetif.grammar import nodes, walk
 from targetif.grammar.spelling import print_name, print_value
-from targetif.runtime.column import EPOCH, Array, Column, namespace
+from targetif.runtime.column import EPOCH, Array, Column, look_up, namespace
 from targetif.runtime.marks import marks_held
 from targetif.runtime.mask import choices
 from targetif.runtime.notation import has_short_year
@@ -26,7 +26,6 @@ from targetif.runtime.stop import Stop
 from targetif.runtime.table import Table
 
 _PERCENT = ("percent", "%", "pct")
-_LAST_SHORT_YEAR = date(2068, 12, 31).toordinal() - EPOCH
 # The days from a date in the 1900s to the same date in the 2000s, from March 1900 on.
 _CENTURY = 36_525
 
@@ -43,7 +42,7 @@ class Evidence:
         return Evidence(other.found | self.found, scales)
 
 
-class Doubts:
+class AmbiguousCells:
     """The checks that one policy needs. Most policies need none."""
 
     def __init__(self, document: nodes.Document) -> None:
@@ -57,32 +56,27 @@ class Doubts:
             if type(test) is Within
         }
         self._in_never = {it for never in document.all(nodes.Never) for it in walk.clauses(never.condition)}
-        # A mark that only the sentence takes for a value must not open a `Never` rule by the way.
-        rules = tuple(it for it in document.in_force if isinstance(it, nodes.Never | nodes.TreatAsText))
-        self._rules = Lowering.of(nodes.Document(rules))
+        self._named = named_marks(clauses)
 
     def refuse(self, table: Table, as_of: date) -> None:
         for stop in self.stops(self.survey(table, as_of)):
             raise stop.error
 
     def survey(self, table: Table, as_of: date) -> Evidence:
-        evidence, surveyed = Evidence(), set()
+        evidence = Evidence()
         for clause, read in self._reads.items():
             column = table.read(read)
-            found = list(self._in_clause(clause, read, column, table, as_of))
-            if read not in surveyed:
-                surveyed.add(read)
-                found += (*_duration(read, column), *self._century(read, column, table, as_of))
-            if found:
-                evidence.found[clause] = found[0]
+            if found := next(self._in_clause(clause, read, column, table, as_of), None):
+                evidence.found[clause] = found
             if read.unit in _PERCENT and clause in self._bounds and column.kind is Kind.NUMBER:
                 evidence.scales[clause] = _scale(column, _largest_limit(self._bounds[clause]))
+        evidence.found |= self._centuries(table, as_of)
         return evidence
 
     def stops(self, evidence: Evidence) -> Iterator[Stop]:
         for clause in self._reads:
             if clause in evidence.found:
-                yield Stop("doubtful-cell", clause, *evidence.found[clause])
+                yield Stop("ambiguous-cell", clause, *evidence.found[clause])
             elif clause in evidence.scales:
                 (filled, fractions, near), limit = (
                     evidence.scales[clause],
@@ -97,18 +91,20 @@ class Doubts:
                         f"Take the unit out of its `Call`, and write the number as the column holds it: "
                         f"{limit / 100:f} for fractions, or {limit:f} if they are percentages."
                     )
-                    yield Stop("doubtful-cell", clause, problem, advice)
+                    yield Stop("ambiguous-cell", clause, problem, advice)
 
     def _in_clause(
         self, clause: nodes.Clause, read: Read, column: Column, table: Table, as_of: date
     ) -> Iterator[tuple[str, str]]:
         test = walk.when_filled(clause)
         if isinstance(clause, nodes.Missing | nodes.MissingOr):
-            yield from _marks(
-                read, self._rules.read(clause) if clause in self._in_never else read, column, table
-            )
-        if isinstance(test, nodes.OneOf) and (encoding := table.context.guessed_encoding):
-            yield from _encoding(test, encoding)
+            for mark in sorted(marks_held(column, read.texts)):
+                # Nothing shows it to be a blank; or something does, but the sentence takes it for a value.
+                if fold(mark) in self._named[fold(read.column)] or not table.context.is_blank(mark):
+                    yield doubtful_mark(column.name, mark)
+        yield from _duration(read, column)
+        if isinstance(test, nodes.OneOf):
+            yield from _encoding(test, column, table.context.guessed_encoding)
         if isinstance(test, nodes.WithinLast) and clause in self._in_never:
             yield from _tomorrow(read, column, as_of)
         if read.unit in _PERCENT and column.largest_percentage is not None:
@@ -117,35 +113,45 @@ class Doubts:
                 "Take the unit out of the `Call`, and write 0.12 for 12%.",
             )
 
-    def _century(self, read: Read, column: Column, table: Table, as_of: date) -> Iterator[tuple[str, str]]:
+    def _centuries(self, table: Table, as_of: date) -> dict[nodes.Clause, tuple[str, str]]:
         """A two-digit year in the future may as well be past: a birth in '55, or a lease until then."""
-        if column.kind is not Kind.DATE or column.origin != "text":
-            return
-        today = max(as_of_day(as_of), date.today()).toordinal() - EPOCH
-        if not (future := (column.values > today) & (column.values <= _LAST_SHORT_YEAR)).any():
-            return
-        text = table.read(Read(read.column, Kind.TEXT))
-        codes = np.unique(text.values[future]).tolist()
-        short = [code for code in codes if code >= 0 and has_short_year(fold(text.levels[code]))]
-        if not (moved := future & np.isin(text.values, short)).any():
-            return
-        earlier = replace(column, stored=column.values - _CENTURY * moved, instants=None)
-        policy = lower_policy(self._document)
-        changed = choices(policy, table, as_of) != choices(policy, table.replacing(read, earlier), as_of)
-        if (changed := changed & moved).any():
-            year = column.cell(row := int(changed.argmax())).year
-            yield (
-                f'`{column.name}` holds "{text.cell(row)}", which could be in {year - 100} or {year}, and '
-                "the decision depends on which.",
-                "Export the dates with years of four digits.",
-            )
+        firsts = {read: clause for clause, read in reversed(self._reads.items())}
+        moved = {
+            read: rows for read in firsts if (rows := future_short_years(table, read, as_of)) is not None
+        }
+        for reads in [*([read] for read in moved), *([list(moved)] if len(moved) > 1 else [])]:
+            earlier, policy = table, lower_policy(self._document)
+            for read in reads:
+                column = table.read(read)
+                days = column.values - _CENTURY * moved[read]
+                earlier = earlier.replacing(read, replace(column, stored=days, instants=None))
+            changed = choices(policy, table, as_of) != choices(policy, earlier, as_of)
+            for read in reads:
+                if (rows := changed & moved[read]).any():
+                    year = table.read(read).cell(row := int(rows.argmax())).year
+                    problem = (
+                        f"`{read.column}` holds "
+                        f'"{table.read(Read(read.column, Kind.TEXT)).cell(row)}", which '
+                        f"could be in {year - 100} or {year}, and the decision depends on which."
+                    )
+                    return {firsts[read]: (problem, "Export the dates with years of four digits.")}
+        return {}
 
 
-def _marks(read: Read, strictest: Read, column: Column, table: Table) -> Iterator[tuple[str, str]]:
-    """Marks that `is missing` cannot place: no other column shows them to be blanks, or the two conflict."""
-    for mark in sorted(marks_held(column, strictest.texts)):
-        if table.context.is_blank(mark) == (fold(mark) in read.texts):
-            yield doubtful_mark(column.name, mark)
+def future_short_years(table: Table, read: Read, as_of: date) -> Array | None:
+    """The rows whose year has two digits and is read as yet to come, if there are any."""
+    if not (column := table.read(read)).has_short_years:
+        return None
+    today = max(as_of_day(as_of), date.today()).toordinal() - EPOCH
+    if not (future := column.values > today).any():
+        return None
+    from targetif.runtime.buffers import level_texts, values_of
+    from targetif.runtime.numerals import shapes_of
+
+    text = table.read(Read(read.column, Kind.TEXT))
+    shapes = shapes_of(level_texts(text.levels))
+    is_short = np.array([has_short_year(fold(shape)) for shape in shapes.dictionary.to_pylist()])
+    return future & look_up(np.append(is_short[values_of(shapes.indices)], False), text.values)
 
 
 def doubtful_mark(column: str, mark: str) -> tuple[str, str]:
@@ -156,12 +162,19 @@ def doubtful_mark(column: str, mark: str) -> tuple[str, str]:
     return problem, f"If that stands for a blank, add:\n  {blank}\nIf it is a value, add:\n  {text}"
 
 
-def _encoding(clause: nodes.OneOf, encoding: str) -> Iterator[tuple[str, str]]:
-    for value in clause.values:
-        if value.encode(encoding, "replace").decode(encoding) != value:
+def _encoding(clause: nodes.OneOf, column: Column, guessed: str | None) -> Iterator[tuple[str, str]]:
+    for value in (value for value in clause.values if not value.isascii()):
+        if guessed and value.encode(guessed, "replace").decode(guessed) != value:
             yield (
-                f'The table is not UTF-8. It was taken for {encoding}, which cannot spell "{value}".',
+                f'The table is not UTF-8. It was taken for {guessed}, which cannot spell "{value}".',
                 "Name the table's encoding with --encoding, or save it as UTF-8.",
+            )
+        forms = (value, value.lower(), value.upper(), value.title())
+        for code in column.codes_of(fold(form.encode().decode("cp1252", "replace")) for form in forms):
+            yield (
+                f'`{column.name}` holds "{column.levels[code]}", which is "{value}" in UTF-8, '
+                "read as Windows-1252.",
+                "The table seems to mix the two encodings. Export all of it again as UTF-8.",
             )
 
 
