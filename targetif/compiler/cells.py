@@ -18,8 +18,10 @@ YES = ("1", "1.0", "1.00", "true", "t", "yes", "y", "wahr", "vrai", "verdadero",
 NO = ("0", "0.0", "0.00", "false", "f", "no", "n", "falsch", "faux", "falso", "nein", "non")
 ANSWERS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
 # Marks that only a program writes, for a null or for a formula that failed.
-NULLS = frozenset(["null", "(null)", "<null>", "[null]", "\\n", "<na>", "(blank)", "#n/a", "#null!"])
-NULLS |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "0000-00-00", "0000-00-00 00:00:00"}
+NULLS = frozenset(
+    {"null", "(null)", "<null>", "[null]", "\\n", "<na>", "(blank)", "0000-00-00", "0000-00-00 00:00:00"}
+    | {"#n/a", "#null!", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}
+)
 # Marks that may also be text: NA is Namibia. A table can tell, or else stops. One row cannot, nor can SQL,
 # so there they are blank. A mark that the policy names as a value is text everywhere.
 DOUBTFUL = frozenset(["na", "n/a", "n.a.", "nan", "-nan", "nat", "none", ".", "-", "–", "—"])
