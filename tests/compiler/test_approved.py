@@ -16,6 +16,7 @@ from targetif.compiler.sql.dialects import ENGINES
 MYSQL_SPACES = "'^{0}|{0}\\\\z'".format(r"[\\x20\\x09\\x0A\\x0D\\xA0]+")
 APPROVED = Path(__file__).with_name("approved")
 # A condition, the types of `x` to compile it for (None is unknown), and a `Treat` code if any.
+# A whole policy may stand for the condition, and "csv" for the type of a date that a CSV file showed.
 SQL_CASES = {
     "numbers": [
         ("x > 9999999", [None, "integer"]),
@@ -37,6 +38,7 @@ SQL_CASES = {
         ('x is "ǆσ"', [None]),
         ('x is "ık"', [None]),
         ('x is "i"', [None]),
+        ('x is one of "true", "false"', [None, "text"]),
         ('x is "äö"', [None]),
         ('x is "äöü 1"', [None]),
         ('x is missing or " "', [None]),
@@ -61,6 +63,15 @@ SQL_CASES = {
         ("x is on 2024-01-31", ["date", "text", "timestamp", "timestamp Asia/Tokyo", "timestamp +05:30"]),
         ("x is on 2024-01-31", ["timestamp W-SU"]),
         ("x is within the last 30 days", ["date"]),
+    ],
+    "zones": [
+        ("x is within the last 30 days", ["text", "csv"]),
+        ('Count days in "UTC". Target a customer if x is within the last 30 days.', ["text"]),
+        ('Count days in "Asia/Tokyo". Target a customer if x is on 2024-01-31.', ["text"]),
+    ],
+    "failures": [
+        ("Target everyone. Never target anyone if x.", ["text"]),
+        ('Send "A" to everyone. Never target anyone if x.', ["integer", "boolean"]),
     ],
     "blanks": [
         ("x is missing", [None, "integer", "double", "boolean", "date", "text"]),
@@ -88,25 +99,30 @@ def approve(name, text):
     assert text == (APPROVED / name).read_text(encoding="utf-8")
 
 
-def compiled(policy, dialect, kind):
-    """Quotes round the column and the list of spaces to trim would drown the differences."""
+def compiled(policy, dialect, known):
+    """Quotes round the column, the spaces to trim and a text's time would drown the differences."""
     try:
-        sql = policy.to_sql(dialect, types={"x": kind} if kind else None)
+        sql = policy.to_sql(dialect, **known)
     except targetif.TargetifError as error:
         return "refused: " + str(error).replace(dialect, "ENGINE")
     spaces = r"e?' \\t\\n\\r' \|\| CHA?R\(160\)|CHAR\(32, 9, 10, 13, 160\)|" + re.escape(MYSQL_SPACES)
-    return re.sub(spaces, "SPACES", re.sub(r"""["`][xX]["`]""", "x", sql))
+    sql = re.sub(spaces, "SPACES", re.sub(r"""["`][xX]["`]""", "x", sql))
+    return re.sub(r"UPPER\(SUBSTR\([^%]*?, 11\)\)", "TIME", sql)
 
 
 @pytest.mark.parametrize("family", SQL_CASES)
-def test_sql(family):
+def test_sql(family, tmp_path):
+    (export := tmp_path / "export.csv").write_text("x\n2024-01-31\n")
     lines = []
     for condition, kinds, *codes in SQL_CASES[family]:
-        text = "".join(f"Treat {code} as missing. " for code in codes) + f"Target a customer if {condition}."
+        text = "".join(f"Treat {code} as missing. " for code in codes)
+        text += condition if condition.endswith(".") else f"Target a customer if {condition}."
         for kind in kinds:
-            by_sql = {}
+            by_sql, known = {}, {"types": {"x": kind} if kind else None}
+            if kind == "csv":
+                known = {"data": targetif.read_table(export)}
             for dialect in ENGINES:
-                by_sql.setdefault(compiled(targetif.parse(text), dialect, kind), []).append(dialect)
+                by_sql.setdefault(compiled(targetif.parse(text), dialect, known), []).append(dialect)
             lines += [f"{text!r} as {kind}", *(f"    {', '.join(by)}: {sql}" for sql, by in by_sql.items())]
     approve(f"{family}.txt", "\n".join(lines) + "\n")
 

@@ -1,9 +1,10 @@
 """One cell, as `decide_one` and the compiled Python read it."""
 
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from targetif.compiler import cells
@@ -72,6 +73,10 @@ def test_yes_and_no():
         (cells.read_any, -1.0, [-1], None),
         (cells.read_any, datetime(2024, 1, 31, 8), [DAY], None),
         (cells.read_any, (1, 2), [], (1, 2)),
+        (cells.read_any, "007", [], "007"),
+        (cells.read_text, pd.Interval(0, 5), [], "(0, 5]"),
+        (cells.read_day, pd.Period("2024-02"), [], date(2024, 2, 1)),
+        (cells.read_number, timedelta(3), [], 3.0),
     ],
 )
 def test_a_cell_is_read_as(reader, cell, codes, expected):
@@ -94,3 +99,27 @@ def test_a_cell_is_read_as(reader, cell, codes, expected):
 def test_a_cell_of_another_type_is_named(reader, cell):
     with pytest.raises(ValueError, match=f"`x` should hold .*{cell}"):
         read(reader, cell)
+
+
+def test_a_duration_is_counted_in_a_fixed_unit_or_in_whole_days():
+    assert cells.read_number({"x": timedelta(hours=36)}, "x", unit="day") == 1.5
+    assert cells.read_number({"x": timedelta(hours=36)}, "x", unit="hour") == 36
+    for cell, unit in ((timedelta(hours=36), None), (timedelta(3), "month")):
+        with pytest.raises(ValueError, match="Give their unit"):
+            cells.read_number({"x": cell}, "x", unit=unit)
+
+
+def test_only_a_cell_with_a_zone_names_an_instant():
+    moment = datetime(2024, 1, 31, 23, tzinfo=UTC)
+    for cell in (moment, "2024-01-31T23:00Z", "2024-01-31 18:00-05:00", "2024-02-01 4:30 am +0530"):
+        assert cells.find_moment(cell) == moment
+    for cell in (moment.replace(tzinfo=None), "2024-01-31T23:00", DAY, None):
+        assert cells.find_moment(cell) is None
+
+
+@pytest.mark.parametrize("row", [{"X": "2024-01-01 00:00+09:00"}, {"x": "2024-01-01 00:00+09:00", "X": None}])
+def test_today_is_in_the_cells_zone_if_both_have_one(row):
+    late = datetime(2024, 1, 31, 23, tzinfo=UTC)
+    assert cells.read_today(row, "x", late) == date(2024, 2, 1)
+    assert cells.read_today(row, "x", late.replace(tzinfo=None)) == DAY
+    assert cells.read_today({"x": "2024-01-01"}, "x", late) == DAY

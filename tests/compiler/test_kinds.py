@@ -16,6 +16,12 @@ def test_an_accent_matches_in_either_form_unless_the_text_is_exact():
     assert spellings(" ") == ()
 
 
+def test_a_band_matches_with_or_without_decimal_points_unless_the_text_is_exact():
+    assert set(spellings("(0, 5]")) == set(spellings("(0.0, 5.0]")) == {"(0, 5]", "(0.0, 5.0]"}
+    assert "(0, 5.0]" in spellings("(0, 5.0]")
+    assert spellings("(0, 5]", exact=True) == ("(0, 5]",)
+
+
 def test_the_nearest_word_keeps_its_own_case():
     assert nearest("SPEND", ["sped", "Spends"]) == "Spends"
     assert nearest("age", ["spend"]) is None

@@ -31,3 +31,7 @@ def test_it_passes_a_strict_type_check(tmp_path):
         [sys.executable, "-m", "mypy", "--strict", "rule.py"], cwd=tmp_path, capture_output=True
     )
     assert run.returncode == 0, run.stdout
+
+
+def test_a_module_imports_only_what_it_uses():
+    assert "import re" not in targetif.parse('Target a customer if x is "a".').to_python()

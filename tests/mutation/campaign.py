@@ -47,7 +47,7 @@ def _optimizer(*names):
 
 
 _FOLDER = "tests/search/optimizer"
-_PROMISES = [f"tests/promise/test_{name}.py" for name in ("never", "engines")]
+_PROMISES = [f"tests/promise/test_{name}.py" for name in ("never", "engines", "stored_policies")]
 _KERNEL_TESTS = [f"{_FOLDER}/test_exact_kernels.py"]
 CAMPAIGNS = {
     "compiler": Campaign(_compiler(), ["tests/compiler", "tests/cli/test_compile.py", *_PROMISES]),

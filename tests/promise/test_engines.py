@@ -169,10 +169,17 @@ def test_text_that_names_a_zone_is_converted_or_fails_the_query(engine):
     assert answers(engine, recent.to_sql(engine, data=pa.table({"x": [now]})), "text", [f"'{now}'"]) == "1"
 
 
-def test_a_moment_given_as_now_falls_on_its_day_in_the_columns_zone():
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "W-SU"])
+def test_a_moment_given_as_now_falls_on_its_day_in_the_columns_zone(zone):
     now, policy = datetime(2024, 1, 31, 23, 30, tzinfo=UTC), target("x is within the last 0 days")
-    sql = policy.to_sql("duckdb", types={"x": "timestamp Asia/Tokyo"}, as_of=now)
+    sql = policy.to_sql("duckdb", types={"x": f"timestamp {zone}"}, as_of=now)
     assert answers("duckdb", sql, "timestamptz", ["'2024-01-31 23:00:00'", "'2024-01-31 12:00:00'"]) == "10"
+
+
+def test_sqlite_takes_a_day_for_a_column_at_a_fixed_offset():
+    now, policy = datetime.fromisoformat("2024-02-01 05:00+05:30"), target("x is within the last 0 days")
+    sql = policy.to_sql("sqlite", types={"x": "timestamp +05:30"}, as_of=now)
+    assert answers("sqlite", sql, "text", ["'2024-02-01 01:00+05:30'", "'2024-01-31 23:00+05:30'"]) == "10"
 
 
 def test_a_zone_that_sql_cannot_be_sure_of_is_refused(export):
