@@ -159,11 +159,7 @@ def _days_as_written(texts: pa.Array, coded: pa.DictionaryArray, convention: str
     shapes = [shape.encode() for shape in coded.dictionary.to_pylist()]
     sizes = list(map(day_size, shapes))
     if sizes != list(map(len, shapes)):
-        offsets, letters = letters_of(texts)
-        kept = np.take(sizes, values_of(coded.indices))
-        runs = np.column_stack([kept, np.diff(offsets) - kept]).ravel()
-        days = letters[np.repeat(np.tile([True, False], len(kept)), runs)]
-        texts = empty_as_null(from_letters(np.append(0, np.cumsum(kept)), days))
+        texts = empty_as_null(_cut(texts, coded, shapes, sizes))
     if all(_ISO_DAY.fullmatch(shape, 0, size) for shape, size in zip(shapes, sizes, strict=True)):
         with suppress(pa.ArrowInvalid):
             found = parsed(texts.cast(pa.date32()))
@@ -174,6 +170,18 @@ def _days_as_written(texts: pa.Array, coded: pa.DictionaryArray, convention: str
     if isinstance(by_level, int):
         return int(np.argmax(text.values == by_level))
     return _by_row(by_level, text.values)
+
+
+def _cut(texts: pa.Array, coded: pa.DictionaryArray, shapes: list[bytes], sizes: list[int]) -> pa.Array:
+    """The first bytes of each text, as many as `sizes` gives for its shape."""
+    most = max(sizes)
+    if sizes == [min(most, len(shape)) for shape in shapes]:
+        return pc.binary_slice(texts.view(pa.large_binary()), 0, most).view(texts.type)
+    offsets, letters = letters_of(texts)
+    kept = np.take(sizes, values_of(coded.indices))
+    runs = np.column_stack([kept, np.diff(offsets) - kept]).ravel()
+    days = letters[np.repeat(np.tile([True, False], len(kept)), runs)]
+    return from_letters(np.append(0, np.cumsum(kept)), days)
 
 
 def _by_level(levels: Sequence[str], kind: Kind, convention: str) -> Parsed | int:

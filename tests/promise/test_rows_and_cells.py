@@ -327,3 +327,16 @@ def test_arms_keep_the_users_spelling():
     assert trial("Mail", "None", control="None").arms == ("None", "Mail")
     with pytest.raises(ExperimentError, match="`arm` is blank"):
         trial("Mail", "Holdout", "NULL", control="Holdout")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-01-31 23:59", "2024-02-01", "NULL", "2024-01-31T08:00:00Z"],
+        ["1/31/2024 23:59", "2/1/2024 0:01", "0000-00-00 00:00:00", "01/31/2024"],
+    ],
+)
+def test_a_time_of_day_is_cut_off_wherever_it_starts(tmp_path, cells):
+    (path := tmp_path / "a.csv").write_text("n,x\n" + "".join(f"1,{cell}\n" for cell in cells))
+    policy = targetif.parse("Target a customer if x is on 2024-01-31.")
+    assert policy.mask(targetif.read_table(path)).tolist() == [True, False, False, True]
