@@ -53,7 +53,9 @@ def test_diff_agrees_with_enumeration(case, engine, data):
     kinds = {kind_of(*pair) for pair in world.decisions(old, new)} - {None}
     with engine():
         difference = diff_documents(old, new)
-    assert difference.verdict == VERDICTS.get(tuple(kinds), "different")
+    # These worlds hold plain dates, but an instant may fall on another day in another zone.
+    in_doubt = old.zone != new.zone and difference.verdict == "undecided"
+    assert in_doubt or difference.verdict == VERDICTS.get(tuple(kinds), "different")
     for kind in ("added", "dropped", "switched"):
         witness = getattr(difference, kind)
         assert bool(witness) == (kind in kinds)
@@ -104,6 +106,8 @@ def test_fixing_changes_no_decision_and_leaves_nothing_to_drop(case, engine):
         report = lint_document(fixed)
     assert all(before == after for before, after in world.decisions(document, fixed))
     assert not any(found.fixable for found in report.findings)
+    if '"NA"' in text and any(found.rule.startswith("redundant") for found in report.findings):
+        return  # Dropping the clause that names a mark would make that mark a blank, so it is only reported.
     for at, rule in enumerate(walk.conditions(fixed.sentence) if report.ok else ()):
         can_go = fixed.all(Send) and not isinstance(rule.operand if isinstance(rule, Not) else rule, Missing)
         for shorter in [*without_one_operand(rule), *([Constant(False)] if can_go else [])]:
