@@ -29,6 +29,7 @@ TEST_TOOLS = [
     "jsonschema",
     "polars",
     "psycopg[binary]",
+    "pymysql",
     "pytest",
     "selenium",
 ]

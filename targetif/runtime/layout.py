@@ -114,10 +114,10 @@ class TextSheet(Sheet):
         wanted = [self.kept[place] for place in places]
         # The last rows wait until it is known whether they are a total.
         held: deque[tuple[pa.Table, Piece]] = deque()
-        rows = empty_rows = 0
+        rows = empty_rows = above = 0
         for piece in self._pieces():
-            cells, left_out = self._filled(piece, wanted, None if self._trailer else rows)
-            empty_rows += left_out
+            cells, left_out = self._filled(piece, wanted, None if self._trailer else above)
+            empty_rows, above = empty_rows + left_out, above + cells.num_rows + left_out
             if cells.num_rows:
                 cells = cells if held or not self.has_units else _rows(cells, 1, cells.num_rows)
                 rows += cells.num_rows

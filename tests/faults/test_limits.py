@@ -39,7 +39,7 @@ def name(letters):
 
 
 def unit(letters):
-    return f'Call x "y", in {"u" * letters}. ' + sentence(clauses(900))
+    return f'Call x "y", in "{"u" * (letters - 2)}". ' + sentence(clauses(900))
 
 
 def definitions(count):

@@ -68,7 +68,8 @@ CAMPAIGNS = {
 BACKENDS = ("arrow", "decide_one", "tree", "python", "duckdb", "sqlite")
 # These need a server or a device, or start a process that would not hold the mutant.
 _LEFT_OUT = (
-    "not (spark or postgres or mysql or search or cuda or strict_type_check or bare_python or load_no_array)"
+    "not (spark or postgres or mysql or test_search or cuda "
+    "or strict_type_check or bare_python or load_no_array)"
 )
 _SPARE_MEMORY = 2**31
 
