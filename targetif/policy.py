@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from targetif.compiler.json_form import MAX_JSON_BYTES, from_json, is_json, to_json
+from targetif.compiler.json_form import MAX_JSON_BYTES, english_in, from_json, is_json, to_json
 from targetif.compiler.lower import DecisionList, as_of_time, lower_policy
 from targetif.compiler.python import row_function, to_python
 from targetif.errors import UsageError
@@ -16,6 +16,7 @@ from targetif.files import PathLike, read_text, write_text
 from targetif.grammar import nodes, walk
 from targetif.grammar.parser import parse_policy
 from targetif.grammar.printer import print_document, print_sentence
+from targetif.provenance import record_in
 from targetif.runtime.never_blanks import refuse_unplaced_blanks
 from targetif.runtime.row import ROW_FAULTS, Row, RowFunction, row_error
 
@@ -31,10 +32,13 @@ if TYPE_CHECKING:
 
 
 class Policy:
-    """A targeting policy. `is within the last ...` counts from the `as_of` day, by default today."""
+    """A targeting policy. `is within the last ...` counts from the `as_of` day, by default today.
 
-    def __init__(self, document: nodes.Document, folder: Path | None = None) -> None:
-        self.document = document
+    One that a search found has a `record` of where it came from, as lines of comment.
+    """
+
+    def __init__(self, document: nodes.Document, folder: Path | None = None, record: str = "") -> None:
+        self.document, self.record = document, record
         self._folder = folder
 
     def __eq__(self, other: object) -> bool:
@@ -44,10 +48,10 @@ class Policy:
         return hash(self.document)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Policy, (self.document, self._folder)
+        return Policy, (self.document, self._folder, self.record)
 
     def __str__(self) -> str:
-        return self.to_english().rstrip("\n")
+        return print_document(self.document).rstrip("\n")
 
     def __repr__(self) -> str:
         return f"<Policy: {self.sentence}>"
@@ -156,7 +160,7 @@ class Policy:
 
     def to_english(self) -> str:
         """The text of the policy's file."""
-        return print_document(self.document)
+        return "\n".join(filter(None, [print_document(self.document), self.record]))
 
     def to_tree(self) -> DecisionTree:
         """The decision tree. Print it, or call its `to_dot` or `to_svg`."""
@@ -189,7 +193,7 @@ class Policy:
 
     def to_json(self) -> str:
         """The versioned JSON form, which `parse` and `load` read back."""
-        return to_json(self.document)
+        return to_json(self.document, self.to_english())
 
     def save(self, path: PathLike) -> None:
         """Write the policy as English or, if the name ends in .json, as JSON."""
@@ -200,11 +204,12 @@ def parse(text: str, source: str = "<policy>") -> Policy:
     """The policy that `text` states, in English or in the JSON form. Errors call it `source`."""
     if not isinstance(text, str):
         raise UsageError(f"parse takes a policy's text, not a {type(text).__name__}. For a file, use load.")
-    return Policy((from_json if is_json(text) else parse_policy)(text, source))
+    if not is_json(text):
+        return Policy(parse_policy(text, source), record=record_in(text))
+    return Policy(from_json(text, source), record=record_in(english_in(text)))
 
 
 def load(path: PathLike) -> Policy:
     """The policy in a file, in English or in the JSON form."""
-    return Policy(
-        parse(read_text(path, limit=MAX_JSON_BYTES), str(path)).document, Path(path).absolute().parent
-    )
+    policy = parse(read_text(path, limit=MAX_JSON_BYTES), str(path))
+    return Policy(policy.document, Path(path).absolute().parent, policy.record)

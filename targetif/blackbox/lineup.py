@@ -12,7 +12,7 @@ from targetif.compiler.kinds import Kind, nearest
 from targetif.errors import DataError, UsageError
 from targetif.experiment import Experiment
 from targetif.experiment.cells import as_list, floats
-from targetif.experiment.leaks import find_leaks
+from targetif.experiment.checks.scan import find_leaks
 from targetif.extras import missing_extra
 from targetif.numeric import Booleans
 from targetif.words import listed

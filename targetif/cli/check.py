@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from targetif.cli.reporting import check_report, write_report
-from targetif.cli.study import NO_OPTIONS, Study, open_experiment
+from targetif.cli.study import NO_OPTIONS, Study, open_study
 from targetif.report.console import say_json
 
 
 def run(data: Path, /, *, study: Study = NO_OPTIONS, report: Path | None = None, json: bool = False) -> None:
-    """Check that an experiment is sound: arm sizes, balance, overlap, suspected leaks and the average effect.
+    """Check that an experiment is sound: its rows, its arms, its columns and its outcome.
 
     Example: targetif check test.csv --treatment mailed --outcome sales --propensity 0.5
 
@@ -23,10 +23,11 @@ def run(data: Path, /, *, study: Study = NO_OPTIONS, report: Path | None = None,
     """
     inputs = (data, *study.files)
     check_report(report, *inputs)
-    from targetif.experiment import check
+    from targetif.experiment import check, experiment_for
     from targetif.report.soundness import show_soundness
 
-    with open_experiment(data, study) as experiment:
+    with open_study(data, study) as (batches, options):
+        experiment = experiment_for(None, batches, **options)
         soundness = check(experiment)
     if json:
         say_json(soundness.to_dict())

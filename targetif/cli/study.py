@@ -3,7 +3,7 @@
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -36,7 +36,8 @@ class Study:
     Parameters
     ----------
     study
-        A TOML file that holds any of these options, such as outcome = "spend". Flags win over it.
+        A TOML file that holds any of these options, such as outcome = "spend". Flags win over it, but add
+        to its lists of codes, and of columns to adjust for, ignore, vouch for or protect.
     treatment
         The column that names each row's arm. Required.
     outcome
@@ -54,11 +55,14 @@ class Study:
     redemption_cost
         A cost paid only for treated customers who buy, such as a coupon. Needs --margin.
     propensity
-        The chance of treatment: a number, a column, or "estimate". Default: the observed share.
+        The chance of treatment: a number, a column, "estimate", or ARM=NUMBER for each arm. Default: the
+        observed share.
     features
         The columns that a sentence may use, as A,B or patterns such as "spend_*". Default: all.
+    adjust
+        Columns from before treatment that make the estimates sharper and fairer, but appear in no sentence.
     ignore
-        Columns to leave out, such as those measured after treatment.
+        Columns to use for nothing, such as those measured after treatment.
     before
         Columns measured before treatment, whatever the leak checks suspect.
     protected
@@ -71,8 +75,12 @@ class Study:
         The column whose groups (households, stores) were assigned together.
     weight
         The column that says how many customers each row stands for.
+    weight_kind
+        Whether those are counts of customers with the very same row, or the weights of a sample.
     missing
         A code that means blank, such as -999. Repeatable.
+    blank_as_zero
+        Count a blank outcome as 0, for customers who bought nothing.
     drop_missing
         Leave out rows whose treatment or outcome is blank.
     cap
@@ -88,8 +96,9 @@ class Study:
     margin: tuple[str, ...] = ()
     cost: tuple[str, ...] = ()
     redemption_cost: tuple[str, ...] = ()
-    propensity: str | None = None
+    propensity: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
+    adjust: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     before: tuple[str, ...] = ()
     protected: tuple[str, ...] = ()
@@ -97,7 +106,9 @@ class Study:
     strata: str | None = None
     cluster: str | None = None
     weight: str | None = None
+    weight_kind: Literal["counts", "sampling"] | None = None
     missing: _Values = ()
+    blank_as_zero: bool = False
     drop_missing: bool = False
     cap: float | None = None
     reading: Reading = AS_FOUND
@@ -111,7 +122,9 @@ class Study:
         """The keywords of `Experiment` and `Reading`: the study file's, with the flags laid over them."""
         given = vars(self) | vars(self.reading)
         flags = {name: given[name] for name, default in _DEFAULTS.items() if given[name] != default}
-        return ({} if self.study is None else _read_study(self.study)) | flags
+        stored = {} if self.study is None else _read_study(self.study)
+        lists = {name: it if isinstance(it, list) else [it] for name, it in stored.items() if name in _ADDED}
+        return stored | {name: (*lists[name], *it) if name in lists else it for name, it in flags.items()}
 
 
 NO_OPTIONS = Study()
@@ -119,8 +132,14 @@ NO_OPTIONS = Study()
 _DEFAULTS = {
     name: it for name, it in (vars(NO_OPTIONS) | vars(AS_FOUND)).items() if name not in ("study", "reading")
 }
+# Were a flag to replace one of these lists, a column that the study rules out would come back.
+_ADDED = ("adjust", "ignore", "before", "protected", "missing")
 _MOST_NAMES = 40
-_CHOICES = {"decimal": ("point", "comma"), "dates": ("day-first", "month-first")}
+_CHOICES = {
+    "decimal": ("point", "comma"),
+    "dates": ("day-first", "month-first"),
+    "weight_kind": ("counts", "sampling"),
+}
 _SPACE = "[\u00a0\u2007\u202f]"
 _TYPESET = re.compile(
     r"""(?P<valid>"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*)"""
@@ -145,7 +164,7 @@ def open_experiment(data: Path, study: Study) -> Iterator["Experiment"]:
 def open_study(data: Path, study: Study) -> Iterator[tuple["Batches", dict[str, Any]]]:
     """The file, unread, and the keywords of `Experiment`.
 
-    A leak found inside the block is reported with the corrected command lines.
+    A fault found inside the block is reported with a command line for each remedy.
     """
     options = study.options()
     batches = Reading(**{name: options.pop(name, None) for name in vars(AS_FOUND)}).batches(data)
@@ -154,33 +173,31 @@ def open_study(data: Path, study: Study) -> Iterator[tuple["Batches", dict[str, 
         raise UsageError(
             f"Pass {listed(absent)}, or a --study file that holds the same. The columns are {names}."
         )
-    from targetif.experiment import LeakError
+    from targetif.experiment import DesignError
 
     try:
         yield batches, options
-    except LeakError as error:
-        columns = error.columns
-        raise UsageError(error.explain(lambda option: corrected_command(study, option, columns))) from error
+    except DesignError as error:
+        raise UsageError(error.explain(corrected_command)) from error
 
 
-def corrected_command(study: Study, option: str, columns: tuple[str, ...]) -> str:
-    """The current command line, with `columns` added to those that `option` already names."""
-    words, flag, kept = iter(command_line()), f"--{option}", []
+def corrected_command(options: Mapping[str, Any]) -> str:
+    """The current command line with more options. They replace its own, unless flags of their kind add up."""
+    from targetif.experiment.checks.findings import flags
+
+    replaced = {
+        "--" + name.replace("_", "-"): it is True for name, it in options.items() if name not in _ADDED
+    }
+    words, kept = iter(command_line()), []
     positional: list[str] = []
     for word in words:
         if word == "--":
             positional = [word, *words]
-        elif word == flag:
-            next(words, None)
-        elif not word.startswith(f"{flag}="):
+        elif word.partition("=")[0] not in replaced:
             kept.append(word)
-    earlier = study.options().get(option, ())
-    names = [*([earlier] if isinstance(earlier, str) else earlier), *columns]
-    # A name that holds a comma needs a flag to itself.
-    alone = [name for name in names if "," in name]
-    for value in (*alone, *filter(None, [",".join(name for name in names if name not in alone)])):
-        kept += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
-    return shlex.join([*kept, *positional])
+        elif replaced.get(word) is False:
+            next(words, None)
+    return shlex.join([*kept, *flags(options), *positional])
 
 
 def _read_study(path: Path) -> dict[str, Any]:
@@ -221,12 +238,12 @@ def _misfit(name: str, value: object) -> str | None:
         return None if value in _CHOICES[name] else " or ".join(f'"{choice}"' for choice in _CHOICES[name])
     types: tuple[type, ...]
     items = value if isinstance(value, list) and _DEFAULTS[name] == () else [value]
-    if name in ("margin", "cost", "redemption_cost"):
+    if name in ("margin", "cost", "redemption_cost", "propensity"):
         items = list(value.values()) if isinstance(value, dict) else items
         types, wanted = (int, float, str), "a number, a column, or a table of arms and numbers"
-    elif name in ("control", "treated", "missing", "propensity", "cap", "as_of"):
+    elif name in ("control", "treated", "missing", "cap", "as_of"):
         types, wanted = (int, float, str, bool, date), "a number, a date or text in quotes"
-    elif name == "drop_missing":
+    elif name in ("drop_missing", "blank_as_zero"):
         types, wanted = (bool,), "true or false"
     else:
         types, wanted = (str,), "text in quotes"

@@ -81,11 +81,16 @@ def is_json(text: str) -> bool:
     return re.match(r'\ufeff?\s*\{\s*["}]', text) is not None
 
 
-def to_json(document: nodes.Document) -> str:
+def english_in(text: str) -> str:
+    """The English, with its comments, in JSON that `from_json` has accepted."""
+    return str(json.loads(text.removeprefix("\ufeff")).get("english") or "")
+
+
+def to_json(document: nodes.Document, english: str) -> str:
     whole = {
         "format": FORMAT,
         "version": VERSION,
-        "english": print_document(document),
+        "english": english,
         "statements": _write(document.statements, "statement+"),
     }
     return json.dumps(whole, indent=2) + "\n"

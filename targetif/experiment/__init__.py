@@ -2,11 +2,12 @@
 
 from targetif.experiment.average import average_gain
 from targetif.experiment.batched import experiment_for
+from targetif.experiment.checks.examination import examine, stop_on_leaks
+from targetif.experiment.checks.findings import DesignError, LeakError
 from targetif.experiment.evaluation import Evaluation, actions_taken, evaluate
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.in_parts import ExperimentInParts
 from targetif.experiment.intervals import Contrast, Estimate
-from targetif.experiment.leaks import LeakError, stop_on_leaks
 from targetif.experiment.protected import GroupRate, Groups, targeting_rates
 from targetif.experiment.scores import Scorer, Scores, score
 from targetif.experiment.soundness import Soundness, check
@@ -16,6 +17,7 @@ from targetif.experiment.whole import Whole
 
 __all__ = [
     "Contrast",
+    "DesignError",
     "Estimate",
     "Evaluation",
     "Experiment",
@@ -34,6 +36,7 @@ __all__ = [
     "average_gain",
     "check",
     "evaluate",
+    "examine",
     "experiment_for",
     "gain_over",
     "policy_value",

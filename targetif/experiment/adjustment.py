@@ -1,12 +1,12 @@
 """Modelling the chance of each arm, where it depended on columns that were known beforehand."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from targetif.errors import ExperimentError
-from targetif.experiment.balance import Assignment, Difference, Everywhere
+from targetif.experiment.balance import Assignment, Difference, Everywhere, differences
 from targetif.experiment.bins import Binning
 from targetif.experiment.chances import Chances
 from targetif.experiment.propensity import Logistic, linear_terms, moved, step_terms
@@ -14,7 +14,7 @@ from targetif.runtime.table import Table
 from targetif.words import listed
 
 _LARGEST_SHIFT = float(np.log(50))
-_MOST_STEPPED_COLUMNS = 12
+_MOST_STEPPED_COLUMNS, _MOST_FINE_COLUMNS = 12, 3
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,27 @@ def model_chance(
     """A logistic regression on lines and steps in the imbalanced columns, and on lines in `every_column`."""
     ranked = sorted(range(len(found)), key=lambda index: found[index].p_value)
     imbalanced = [index for index in ranked if found[index].imbalanced]
-    terms = linear_terms(binning, ranked if every_column else imbalanced, len(binning.codes) // 20)
-    terms += [term for index in imbalanced[:_MOST_STEPPED_COLUMNS] for term in step_terms(binning, index)]
-    model = Logistic(terms, binning.codes, assignment, everywhere)
+    lines = linear_terms(binning, ranked if every_column else imbalanced, len(binning.codes) // 20)
+
+    def fit(fine: Collection[int]) -> Logistic:
+        steps = [
+            term for at in imbalanced[:_MOST_STEPPED_COLUMNS] for term in step_terms(binning, at, at in fine)
+        ]
+        return Logistic(lines + steps, binning.codes, assignment, everywhere)
+
+    model = fit(())
+    # Where the chance jumps within a tenth of a column's range, the arms still differ there.
+    fitted = replace(assignment, propensity=moved(assignment.propensity, model.shifts(binning.codes)))
+    left = differences(binning, fitted, eager=True)
+    if uneven := [index for index in imbalanced if left[index].imbalanced]:
+        model = fit(uneven[:_MOST_FINE_COLUMNS])
     if (extreme := np.abs(model.shifts(binning.codes)) > _LARGEST_SHIFT).mean() > 0.02:
         causes = listed([found[index].column for index in imbalanced or ranked[:3]])
         raise ExperimentError(
             f"The arms do not overlap: {causes} all but give away the arm of {extreme.mean():.0%} of the "
-            "rows, so the effect there cannot be estimated. Pass --ignore for a column that describes the "
-            "treatment or came after it."
+            "rows, so the effect there cannot be estimated. "
+            "If a column describes the treatment or came after "
+            "it, name it in --ignore alone. If it decided who was treated, keep only the customers who could "
+            "have been in either arm."
         )
     return model

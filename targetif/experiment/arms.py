@@ -9,7 +9,9 @@ from targetif.compiler.cells import ANSWERS, BLANKS, fold
 from targetif.compiler.kinds import Kind
 from targetif.errors import ExperimentError
 from targetif.experiment.cells import number
+from targetif.experiment.checks.findings import Finding, Remedy, stop_on
 from targetif.experiment.levels import Levels
+from targetif.experiment.names import CONTROL, says
 from targetif.experiment.roles import Roles
 from targetif.experiment.sizes import FEWEST_ROWS
 from targetif.experiment.tallies import Span
@@ -71,11 +73,14 @@ class Arms:
             raise ExperimentError(
                 f"Pass --control to name the untreated arm: column `{column}` holds {present}.{self.strays}"
             )
+        if control is None and says(column, CONTROL):
+            stop_on([_which_is_control(column, names[keys.index(1.0)], names[keys.index(0.0)])])
         first = find(0 if control is None else control, "--control")
         others = sorted({find(value, "--treated") for value in treated} or set(range(len(names))) - {first})
         if first in others:
             raise ExperimentError(f'"{names[first]}" cannot be both the control arm and a --treated arm.')
         self.names = tuple(names[code] for code in (first, *others))
+        self.unused = tuple(name for name in names if name not in self.names)
         self.offers = 1 if treated else len(others)
         self._levels, self._arms = levels, np.full(len(names) + 1, LEFT_OUT, np.intp)
         self._arms[[first, *others]], self._arms[-1] = np.arange(len(others) + 1), BLANK
@@ -83,6 +88,17 @@ class Arms:
     def read(self, column: Column) -> Integers:
         """Each row's place in `names`, or `BLANK` or `LEFT_OUT`."""
         return self._arms[self._levels.codes(column)]
+
+
+def _which_is_control(column: str, yes: str, no: str) -> Finding:
+    return Finding(
+        "assignment",
+        f"The name `{column}` suggests that {yes} marks the control arm, which would usually be {no}.",
+        remedies=[
+            Remedy(f"If the customers with {yes} were not treated:", {"control": yes}),
+            Remedy(f"If they were treated after all, give {no} as --control."),
+        ],
+    )
 
 
 def arms_column(table: Table, roles: Roles) -> Column:

@@ -15,7 +15,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import chdtrc, gammaincc, ndtr
 
-from targetif.experiment.arrays import Keys
+from targetif.experiment.arrays import Keys, once
 from targetif.experiment.bins import Binning
 from targetif.experiment.kernels import BINS, add_histograms
 from targetif.experiment.tallies import Additive, ByCluster, Span, Tally, sums_by
@@ -44,6 +44,16 @@ class Assignment:
         sizes, counts = sums_by(clusters, 0, self.treated)
         return None if ((counts > 0) & (counts < sizes)).sum() > 0.1 * (sizes > 1).sum() else clusters
 
+    @cached_property
+    def inflation(self) -> float:
+        """How far clusters that mix the arms, such as blocks of households, raise a count's variance."""
+        if self.named_clusters is None or self.clusters is not None:
+            return 1.0
+        surprise = self.treated - self.propensity
+        return max(
+            float((np.bincount(self.named_clusters, surprise) ** 2).sum() / (surprise @ surprise)), 1.0
+        )
+
 
 class Everywhere(Protocol):
     """Adds up a function of each part's codes and assignment, where a sample was binned."""
@@ -70,7 +80,7 @@ class Surprises(Additive):
 
     def p_values(self) -> Floats:
         moments = [(second, third, sizes.high) for second, third, sizes in self.moments.total()]
-        return _p_values(self.sums, *np.transpose(moments))
+        return p_values(self.sums, *np.transpose(moments))
 
 
 def _cluster_moments(sums: Floats) -> list[tuple[float, float, Span]]:
@@ -85,9 +95,13 @@ def _moments(chance: Floats, scores: Iterable[Floats | Booleans]) -> list[tuple[
     return found
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Difference:
-    """One column's p-value, allowing for all its tests, and the rows where the arms differ most clearly."""
+    """One column's p-value, allowing for all its tests, and the rows where the arms differ most clearly.
+
+    By bin, `counts` has all rows and the treated ones, and `surprises` and `variances` the sums of treated -
+    propensity and of its variance. `z_score` is that of the strongest test.
+    """
 
     column: str
     p_value: float
@@ -95,6 +109,17 @@ class Difference:
     rows: str
     treated_share: float
     control_share: float
+    z_score: float
+    counts: Floats
+    surprises: Floats
+    variances: Floats
+
+    @property
+    def size(self) -> float:
+        """The difference between the arms, in standard deviations of the column at its most telling."""
+        filled = self.variances > 0
+        pearson = (self.surprises[filled] ** 2 / self.variances[filled]).sum() - filled.sum()
+        return float(np.sqrt(max(pearson, 0) / self.variances.sum()))
 
     def __str__(self) -> str:
         treated, control = self.treated_share, self.control_share
@@ -137,7 +162,7 @@ def differences(
     add_up: Everywhere = everywhere or (lambda function: function(binning.codes, assignment))
     sums, clustered = add_up(_bin_moments), assignment.clusters is not None
     tests = [
-        _Tests(sums[:, index], bool(ordered), pearson=eager and not clustered)
+        _Tests(sums[:, index], bool(ordered), eager and not clustered, assignment.inflation)
         for index, ordered in enumerate(binning.layout.ordered)
     ]
     if clustered:
@@ -147,25 +172,40 @@ def differences(
         doubtful = [index for index, it in enumerate(tests) if it.p_value < least]
         for columns in (doubtful[start : start + step] for start in range(0, len(doubtful), step)):
             lookups = [(index, scores) for index in columns for scores in tests[index].strongest]
-            p_values = add_up(partial(_clustered, lookups)).p_values().reshape(len(columns), -1)
-            for index, weaker in zip(columns, p_values, strict=True):
+            allowed = add_up(partial(_clustered, lookups)).p_values().reshape(len(columns), -1)
+            for index, weaker in zip(columns, allowed, strict=True):
                 tests[index].weaken(weaker)
     found = []
     for index, (name, it) in enumerate(zip(binning.names, tests, strict=True)):
         # A sample that holds only a column's blanks has no words for its other bins.
         unseen = everywhere is not None and not binning.codes[:, index].any()
         rows = f"{name} is not blank" if unseen else binning.describe(index, *it.clearest)
-        found.append(Difference(name, it.p_value, it.p_value < bar, rows, *it.rates))
+        found.append(
+            Difference(
+                name,
+                it.p_value,
+                it.p_value < bar,
+                rows,
+                *it.rates,
+                it.z_score,
+                sums[:2, index],
+                *sums[2:4, index],
+            )
+        )
     return found
 
 
 def _bin_moments(codes: Bytes, assignment: Assignment) -> Floats:
     """(5, columns, BINS): rows, treated rows, and the first three moments of treated - propensity."""
     treated, chance = assignment.treated, assignment.propensity
+    counts = bin_sums(codes, np.ones(len(codes)), treated.astype(np.float64))
+    if len(same := once(chance)) == 1:
+        variance = counts[0] * same * (1 - same)
+        return np.array([*counts, counts[1] - counts[0] * same, variance, variance * (1 - 2 * same)])
     variance = chance * (1 - chance)
     return np.concatenate(
         [
-            bin_sums(codes, np.ones(len(codes)), treated.astype(np.float64)),
+            counts,
             bin_sums(codes, treated - chance, variance),
             bin_sums(codes, variance * (1 - 2 * chance), variance)[:1],
         ]
@@ -179,8 +219,9 @@ def _clustered(lookups: list[tuple[int, Floats]], codes: Bytes, assignment: Assi
 class _Tests:
     """One column's tests, from its `_bin_moments`. `strongest` holds the scores by bin of four of them."""
 
-    def __init__(self, moments: Floats, ordered: bool, pearson: bool) -> None:
+    def __init__(self, moments: Floats, ordered: bool, pearson: bool, inflation: float) -> None:
         count, treated, surprises, variances, thirds = moments
+        variances, thirds = variances * inflation, thirds * inflation**2
         ends, masks = bin_ranges(count, ordered)
         scores, shares = masks.astype(np.float64), np.full(len(masks), 1 / len(masks))
         if ordered and len(masks) > 1:
@@ -191,15 +232,17 @@ class _Tests:
             shares = np.append(shares / 2, 0.5)
         scores = (scores - (scores @ variances / variances.sum())[:, None]) * (count > 0)
         sums = scores @ surprises, scores**2 @ variances, scores**3 @ thirds
-        p_values = _p_values(*sums, np.abs(scores).max(axis=1)) / shares
+        found = p_values(*sums, np.abs(scores).max(axis=1)) / shares
+        z_scores = np.abs(sums[0]) / np.sqrt(np.maximum(sums[1], 1e-100))
+        self.z_score = float(z_scores.max())
 
-        clearest = int(p_values[: len(masks)].argmin())
+        clearest = int(np.lexsort((-z_scores[: len(masks)], found[: len(masks)]))[0])
         inside, control = masks[clearest], count - treated
         self.clearest = ends[clearest]
         self.rates = treated[inside].sum() / treated.sum(), control[inside].sum() / control.sum()
-        chosen = [*np.resize(np.argsort(p_values, kind="stable"), 3), len(scores) - 1]
-        self.strongest, self._p_values, self._shares = scores[chosen], p_values[chosen], shares[chosen]
-        self.p_value = min(float(p_values.min()), 1.0)
+        chosen = [*np.resize(np.argsort(found, kind="stable"), 3), len(scores) - 1]
+        self.strongest, self._p_values, self._shares = scores[chosen], found[chosen], shares[chosen]
+        self.p_value = min(float(found.min()), 1.0)
         if pearson and (filled := variances >= 1).sum() > 2:
             statistic = (surprises[filled] ** 2 / variances[filled]).sum()
             self.p_value = min(self.p_value, float(2 * chdtrc(filled.sum() - 1, statistic)))
@@ -208,7 +251,7 @@ class _Tests:
         self.p_value = min(float(np.maximum(self._p_values, clustered / self._shares).min()), 1.0)
 
 
-def _p_values(sums: Floats, variances: Floats, thirds: Floats, steps: Floats) -> Floats:
+def p_values(sums: Floats, variances: Floats, thirds: Floats, steps: Floats) -> Floats:
     """Two-sided tails of sums of independent terms with mean zero, none larger than `steps`.
 
     The long side uses the gamma distribution with the sum's skewness, and the short side the normal.

@@ -13,7 +13,6 @@ from targetif.experiment.parts import Part
 from targetif.experiment.roles import Roles
 from targetif.experiment.tallies import Tally, add
 from targetif.experiment.whole import Whole
-from targetif.grammar import walk
 from targetif.numeric import Booleans
 from targetif.policy import Policy
 from targetif.progress import stage
@@ -21,16 +20,15 @@ from targetif.runtime.batches import Batches, open_batches
 from targetif.runtime.table import Table
 
 
-def experiment_for(policy: Policy, table: Any, *, seed: int = 0, **options: Any) -> Whole:
-    """The `Experiment` to evaluate `policy` on. A file much larger than a sample of it stays on disk."""
+def experiment_for(policy: Policy | None, table: Any, *, seed: int = 0, **options: Any) -> Whole:
+    """The `Experiment` to check, or to evaluate `policy` on. A large file stays on disk."""
     batches = open_batches(table) if isinstance(table, str | PathLike) else table
     if not isinstance(batches, Batches):
         return Experiment(table, **options)
-    roles = Roles(batches.names, **options)
-    keep = roles.in_order([*roles.needed, *walk.columns(policy.document)])
+    Roles(batches.names, **options).in_order(() if policy is None else policy.columns)
     experiment: Whole
-    if batches.estimated_rows > 2 * sample_size(len(keep)):
-        experiment = ExperimentInParts(FileParts(batches), seed=seed, keep=keep, **options)
+    if batches.estimated_rows > 2 * sample_size(len(batches.names)):
+        experiment = ExperimentInParts(FileParts(batches), seed=seed, **options)
     else:
         experiment = Experiment(batches, **options)
     if batches is not table:
@@ -63,7 +61,7 @@ class FileParts:
                 return rows
 
             table = self._batches.select(columns).gather(chosen)
-        return Part(table, np.concatenate(keys))
+        return Part(table, rows := np.concatenate(keys), positions=rows.astype(np.intp))
 
 
 def _part(batch: Table) -> Part:

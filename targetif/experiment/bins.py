@@ -6,11 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from targetif.compiler.kinds import Kind
+from targetif.compiler.kinds import Kind, fold
 from targetif.experiment.boosting import Layout
 from targetif.experiment.cells import cell_text, floats, known_values
 from targetif.experiment.kernels import BINS, find_bins
-from targetif.numeric import Bytes, Floats
+from targetif.numeric import Booleans, Bytes, Floats
 from targetif.runtime.table import Column, Table
 from targetif.runtime.threads import default_threads, each
 
@@ -77,9 +77,15 @@ class _Commonest:
 
     def encode(self, column: Column, codes: Bytes) -> None:
         if column.kind is Kind.TEXT:
-            codes[:] = np.array([*(self.bins.get(level, 1) for level in column.levels), 0], np.uint8)[
-                column.values
-            ]
+            # Another part of the table may spell a value in other capitals.
+            bins, lookup = (
+                {fold(text): code for text, code in self.bins.items()},
+                np.ones(len(column.levels) + 1, np.uint8),
+            )
+            lookup[-1] = 0
+            for level in column.codes_of(bins):
+                lookup[level] = bins[fold(column.levels[level])]
+            codes[:] = lookup[column.values]
 
     def describe(self, first: int, last: int) -> str:
         return "has a rare value" if first == 1 else f'is "{list(self.bins)[first - 2]}"'
@@ -110,6 +116,12 @@ class Binning:
         bare = copy(self)
         bare.codes = self.codes[:0].copy()
         return bare
+
+    def take(self, rows: Booleans) -> "Binning":
+        """The same bins, with the codes of some rows."""
+        some = copy(self)
+        some.codes = self.codes[rows]
+        return some
 
     def encode(self, table: Table) -> Bytes:
         codes = np.zeros((len(self.names), len(table)), np.uint8)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from targetif.errors import ExperimentError
+from targetif.experiment.arms import Arms, find_arm
 from targetif.experiment.arrays import for_rows, once, taken_arrays
 from targetif.numeric import Floats, Integers
+from targetif.words import listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,30 @@ class Chances:
         treated = totals[1:].sum(axis=0)
         shares = totals[1:] / treated if len(totals) > 2 else for_rows(np.ones((1, 1)), len(treated))
         return cls(treated / (treated + totals[0]), shares)
+
+    @classmethod
+    def declared(cls, by_arm: Mapping[str, Floats], arms: Arms) -> Chances:
+        """From each arm's chance among all the table's arms. The control's may be left out."""
+        names, known = (*arms.names, *arms.unused), {}
+        for name, chance in by_arm.items():
+            if (arm := find_arm(name, names)) is None:
+                raise ExperimentError(
+                    f'--propensity names the arm "{name}", but the arms are {listed(names)}.'
+                )
+            known[arm] = once(chance)
+        if absent := [name for arm, name in enumerate(arms.names) if arm and arm not in known]:
+            raise ExperimentError(
+                f'--propensity has no chance for {listed(absent)}. Add "{absent[0]}=NUMBER".'
+            )
+        total = np.asarray(sum(known.values()))
+        if (total > (1.01 if 0 in known else 1 - 1e-9)).any():
+            raise ExperimentError(
+                f"The arms' chances in --propensity add up to {total.max():g}. With the control's, they must "
+                "make 1."
+            )
+        known.setdefault(0, 1 - total)
+        used = np.array(np.broadcast_arrays(*(known[arm] for arm in range(len(arms.names)))))
+        return cls.observed(used).spread(None, len(chance))
 
     def spread(self, strata: Integers | None, rows: int) -> Chances:
         """From strata to their rows."""

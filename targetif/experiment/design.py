@@ -15,6 +15,7 @@ from targetif.errors import ExperimentError
 from targetif.experiment.adjustment import Adjustment
 from targetif.experiment.arms import Arms, arms_column, rare_values, refuse_too_many
 from targetif.experiment.chances import Chances
+from targetif.experiment.features import Features
 from targetif.experiment.levels import Levels, LevelTally
 from targetif.experiment.parts import Part
 from targetif.experiment.payoff import Prices
@@ -22,7 +23,7 @@ from targetif.experiment.records import Records
 from targetif.experiment.roles import Roles
 from targetif.experiment.sizes import Sizes
 from targetif.experiment.tallies import Additive, Span, Tally, sums_by
-from targetif.numeric import Floats
+from targetif.numeric import Floats, Integers
 from targetif.words import counted, listed
 
 
@@ -32,10 +33,11 @@ class AddUp(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class _Census(Additive):
-    """`cells` is (2, arms, strata): the rows, and their weight."""
+    """A count of the rows. `cells` is (2, arms, strata), rows and weight; `lost` is each arm's blanks."""
 
     cells: Floats
     sizes: Sizes
+    lost: Integers
     counts: dict[str, int]
 
 
@@ -56,6 +58,7 @@ class Design:
         )
         self.strata = None if roles.strata is None else levels[1].levels()
 
+        self.paired = False
         census = add_up(self._census, roles.columns, "Counting the rows")
         sizes = census.sizes.closed()
         sizes.require_enough(roles.outcome, "rows", "Collect more rows.")
@@ -63,17 +66,22 @@ class Design:
         if self.strata is not None:
             self.strata = self.strata.only(used)
             _require_both_arms(rows, self.strata)
+            self.paired = roles.cluster is None and _are_pairs(rows)
         self.arm_rows: Floats = rows.sum(axis=1)
         self.mean_weight = sizes.weight / float(rows.sum())
         self.sizes = replace(sizes, weight=float(rows.sum()))
         self._weighted = Chances.observed(weights)
         self.offers_in_every_stratum = self.strata is None or bool(rows.all())
-        self._drawn = None if roles.weight is None else Chances.observed(rows)
+        self.is_weighted = roles.weight is not None and roles.weight_kind != "counts"
+        self.has_whole_weights = self.is_weighted and not census.counts.get("fractional")
+        self._drawn = Chances.observed(rows) if self.is_weighted else None
+        self.lost, self.empty_outcomes = census.lost, census.counts.get("empty", 0)
         self.notes = self._notes(census.counts)
 
         observed = "observed share" if self.strata is None else "observed share in each stratum"
-        self.propensity_source = observed if roles.propensity is None else "declared"
-        self.features: tuple[str, ...] = ()
+        self.propensity_source = "declared" if roles.propensity else observed
+        self.features = Features()
+        self.adjusted_for: tuple[str, ...] = ()
         self.adjustment: Adjustment | None = None
 
         self.prices = Prices(roles, self.arms, self.arm_rows)
@@ -87,16 +95,26 @@ class Design:
         """Those that a part must hold."""
         return [*self.roles.columns, *(self.adjustment.columns if self.adjustment else ())]
 
+    @property
+    def comparison(self) -> str:
+        """Which value was treated, for every result to say."""
+        control, *treated = (f'"{name}"' for name in self.arms.names)
+        return f"Treated: {self.roles.treatment} is {' or '.join(treated)}. Control: {control}."
+
     def records(self, part: Part) -> Records:
-        return Records(part, self.roles, self.arms, self.strata)
+        return Records(part, self.roles, self.arms, self.strata, self.paired)
 
     def chances(self, records: Records) -> tuple[Chances, Chances | None]:
         """The rows' chances; and, where weights make them differ, those among the rows themselves."""
         chances = self._weighted.spread(records.strata, len(records))
-        if records.propensity is not None:
-            return replace(chances, treated=records.propensity), None
+        if None in records.declared:
+            chances = replace(chances, treated=records.declared[None])
+        elif records.declared:
+            chances = Chances.declared({str(arm): it for arm, it in records.declared.items()}, self.arms)
         if self.adjustment is not None:
             return self.adjustment(records.table, chances), None
+        if records.declared:
+            return chances, None
         return chances, self._drawn and self._drawn.spread(records.strata, len(records))
 
     def _levels(self, part: Part) -> tuple[list[LevelTally], dict[Any, Span], LevelTally | None] | None:
@@ -116,7 +134,7 @@ class Design:
         strata = 1 if self.strata is None else len(self.strata)
         cells = records.arm if records.strata is None else records.arm * strata + records.strata
         sums = sums_by(cells, arms * strata, records.weights).reshape(2, arms, strata)
-        return _Census(sums, Sizes.of(records, self.arms.offers), records.counts)
+        return _Census(sums, Sizes.of(records, self.arms.offers), records.lost, records.counts)
 
     def _price_tallies(self, part: Part) -> list[tuple[Floats, Floats]]:
         records = self.records(part)
@@ -129,8 +147,10 @@ class Design:
         if counts["blank"]:
             notes.append(
                 f"Left out {counted(counts['blank'], 'row')} with a blank treatment or outcome "
-                f"({counts['blank_treated']:,} treated, {counts['blank_control']:,} control)."
+                f"({self.lost[1:].sum():,} treated, {self.lost[0]:,} control)."
             )
+        if counts["zeroed"]:
+            notes.append(f"Counted a blank {self.roles.outcome} as 0 in {counted(counts['zeroed'], 'row')}.")
         if self.arms.offers < len(names) - 1:
             shares = self.arm_rows[1:] / self.arm_rows[1:].sum()
             mix = [f'{share:.0%} "{name}"' for share, name in zip(shares, names[1:], strict=True)]
@@ -141,6 +161,13 @@ class Design:
                 "results are for the capped outcome."
             )
         return tuple(notes)
+
+
+def _are_pairs(rows: Floats) -> bool:
+    """Whether strata are so small that a row's arm follows from the others', so that they must stay whole."""
+    sizes = rows.sum(axis=0)
+    small = np.minimum(rows[0], rows[1:].sum(axis=0)) < 3
+    return bool(sizes[small].sum() >= sizes.sum() / 10 and sizes.max() <= sizes.sum() / 20)
 
 
 def _require_both_arms(rows: Floats, strata: Levels) -> None:

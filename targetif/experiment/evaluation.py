@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,10 +15,14 @@ from targetif.compiler.lower import blank_codes, lower_policy
 from targetif.errors import ExperimentError, UsageError
 from targetif.experiment.arms import find_arm
 from targetif.experiment.batched import experiment_for
+from targetif.experiment.checks.examination import examine
+from targetif.experiment.checks.later import ask_about
 from targetif.experiment.experiment import Experiment
-from targetif.experiment.leaks import LeakError, find_leaks
+from targetif.experiment.fingerprint import Fingerprint
+from targetif.experiment.in_parts import ExperimentInParts
 from targetif.experiment.protected import GroupRate, Groups, GroupTally
 from targetif.experiment.scores import METHOD_NAMES, Method, Scorer, Scores, require_scorable, score
+from targetif.experiment.splits import split
 from targetif.experiment.value import PolicyValue, ValueTally
 from targetif.experiment.whole import Whole
 from targetif.grammar.nodes import Clause, Document, MissingOr, Send, WithinLast
@@ -77,8 +82,8 @@ def evaluate(
     `experiment` is an `Experiment`, or a table or path with the keywords of one. A large file is then read in
     batches.
 
-    Raises `LeakError` if the policy reads a column that looks as if it was measured after treatment, and
-    whatever would stop `apply` on these rows.
+    A policy that was found on this very table is valued on that search's holdout alone. Raises `DesignError`
+    if the figures could be false, and whatever would stop `apply` on these rows.
     """
     if isinstance(experiment, Whole) == bool(options):
         raise UsageError(
@@ -97,51 +102,72 @@ def _evaluate(policy: Policy, experiment: Whole, scores: Method, seed: int, allo
     require_scorable(experiment, scores)
     unseen = safeguards_on(document, experiment).judge(allow_unseen=allow_unseen)
 
-    # An estimated propensity has read every feature, so there a leak cannot just be set aside.
-    essential = read.union(sample.features) if sample.propensity_source == "estimated" else read
-    leaks = find_leaks(experiment, sorted(essential.union(() if scores == "ipw" else sample.features)))
-    if fatal := [leak for leak in leaks if leak.column in essential]:
-        raise LeakError(fatal, in_policy=any(leak.column in read for leak in fatal))
-    leaking = [leak.column for leak in leaks]
-    modelled = [name for name in sample.features if name not in leaking and scores != "ipw"]
-    scorer: Callable[[Experiment], Scores] = (
-        partial(score, method=scores, seed=seed, columns=modelled)
-        if sample is experiment
-        else Scorer(experiment, scores, seed=seed, columns=modelled)
-    )
+    examination = examine(experiment, read, searching=False).passed()
+    ask_about(experiment, read, "The policy", given=read)
+    leaking = [leak.column for leak in examination.suspects]
+    modelled = [name for name in sample.predictors if name not in leaking and scores != "ipw"]
+    teaching, judging, source_notes = _fair_rows(policy, experiment)
+    scorer: Callable[[Experiment], Scores]
+    if isinstance(teaching, Experiment):
+        own = score(teaching, scores, seed=seed, columns=modelled)
+        scorer, model_notes = (lambda _: own) if judging is teaching else own.on, own.notes
+    else:
+        fitted = Scorer(teaching, scores, seed=seed, columns=modelled)
+        scorer, model_notes = fitted if judging is teaching else fitted.on, fitted.notes
     groups = Groups(sample)
 
     def tally(part: Experiment) -> tuple[ValueTally, GroupTally]:
         decisions = actions_taken(document, part)
         return ValueTally.of(decisions, scorer(part)), groups.tally(decisions, part)
 
-    value, rates = experiment.add_up(tally, [*read, *modelled, *sample.protected], "Valuing the policy")
+    value, rates = judging.add_up(tally, [*read, *modelled, *sample.protected], "Valuing the policy")
 
-    method, notes = "ipw" if scores == "ipw" else "dr", [*sample.notes, *unseen]
-    if leaking:
-        notes.append(
-            f"Not adjusted for {listed(leaking)}, which may have been measured after treatment. "
-            "Pass any that came before it as --before."
-        )
+    method = "ipw" if scores == "ipw" else "dr"
+    notes = [*examination.notes, *sample.notes, *unseen, *model_notes]
+    if leaking and method == "dr":
+        notes.append(f"Not adjusted for {listed(leaking)}, which may have been measured after treatment.")
     if used := sorted(read.intersection(sample.protected)):
         notes.append(f"The policy reads the protected column {listed(used)}.")
-    if sample.offers > 1:
+    if sample.offers > 1 and judging is teaching:
         notes.append("The best single offer was picked on these rows, which flatters it.")
     if method == "dr" and len(sample) < len(experiment):
         notes.append(
-            f"Every row was scored, with outcome models fitted to a sample of {len(sample):,} of them."
+            "Every row was scored, with outcome models fitted to a sample of "
+            f"{len(teaching.sample):,} of them."
         )
-    notes.append(
-        f"Scores are {METHOD_NAMES[method]}. If the policy was chosen on these rows, they flatter it."
-    )
     return Evaluation(
         **vars(value.value()),
         policy=policy,
         scores=method,
         seed=seed,
         protected=groups.rates(rates),
-        notes=tuple(notes),
+        notes=(*notes, f"Scores are {METHOD_NAMES[method]}. {source_notes}"),
         suspects=tuple(leaking),
+    )
+
+
+def _fair_rows(policy: Policy, experiment: Whole) -> tuple[Whole, Whole, str]:
+    """The rows to fit outcome models to, the rows to value the policy on, and what to say of them."""
+    if not policy.record:
+        return experiment, experiment, "If the policy was chosen on these rows, they flatter it."
+    source = Fingerprint.in_record(policy.record)
+    if not source.overlaps(experiment):
+        if source.columns_in(experiment) is None:
+            doubt = (
+                f"Without {listed(source.columns)}, the rows that the policy was found on cannot all be told."
+            )
+            return experiment, experiment, f"{doubt} Any that are here flatter it."
+        return experiment, experiment, "These are not the rows that the policy was found on."
+    with suppress(ExperimentError):
+        divide = experiment.split if isinstance(experiment, ExperimentInParts) else partial(split, experiment)  # type: ignore[arg-type]
+        training, holdout = divide(source.holdout, source.seed)
+        if holdout is not None and source.is_of(training):
+            found = f"The policy was found on {len(training):,} of these rows"
+            return training, holdout, f"{found}, so it is valued on the other {len(holdout):,}."
+    raise ExperimentError(
+        "The policy was found on some of these rows, which would flatter it. "
+        "Value it on customers who took no "
+        "part in that search, or use the figure that the search gave for its holdout."
     )
 
 

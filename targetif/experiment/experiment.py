@@ -19,7 +19,7 @@ from targetif.experiment.features import Names
 from targetif.experiment.loading import load
 from targetif.experiment.parts import Part
 from targetif.experiment.records import Records
-from targetif.experiment.roles import Amount, Roles
+from targetif.experiment.roles import Amount, Propensity, Roles
 from targetif.experiment.sizes import Sizes
 from targetif.experiment.tallies import Tally
 from targetif.experiment.vetting import vet
@@ -36,7 +36,8 @@ class Experiment(Whole):
     The keywords are those of the command line; docs/experiments.md explains each. Afterwards:
 
     - `table` holds the kept rows, with the `missing` codes blanked, and `source_rows` their first positions;
-    - `features` names the columns that a sentence may use, and `notes` holds what any output must say;
+    - `features` names the columns that a sentence may use, `predictors` those that outcome models may, and
+      `notes` holds what any output must say;
     - `arm` (an index into `arms`, where 0 is control), `treated`, `outcome`, `propensity`, `weights` (mean
       1), `strata` and `clusters` (codes, or `None`) have one entry per row, and may be read-only;
     - `actions` names what a policy chooses among: the control and each of the `offers`. Pooled arms are one
@@ -55,8 +56,9 @@ class Experiment(Whole):
         margin: Amount = None,
         cost: Amount = None,
         redemption_cost: Amount = None,
-        propensity: float | str | None = None,
+        propensity: Propensity = None,
         features: Names = None,
+        adjust: Names = None,
         ignore: Names = None,
         before: Names = None,
         protected: Names = None,
@@ -64,7 +66,9 @@ class Experiment(Whole):
         strata: str | None = None,
         cluster: str | None = None,
         weight: str | None = None,
+        weight_kind: Literal["counts", "sampling"] | None = None,
         missing: object = None,
+        blank_as_zero: bool = False,
         drop_missing: bool = False,
         cap: float | None = None,
     ) -> None:
@@ -99,12 +103,13 @@ class Experiment(Whole):
         roles = design.roles
         self.goal, self.as_of, self.missing = roles.goal, roles.as_of, roles.missing
         self.treatment_name, self.outcome_name = roles.treatment, roles.outcome
-        self.features, self.protected, self.before = design.features, roles.protected, roles.before
+        self.features, self.before = design.features.usable, roles.before
+        self.protected = (*roles.protected, *design.features.sensitive)
         self.arms, self.offers, self.pooled = design.arms.names, design.arms.offers, bool(roles.treated)
         self.notes, self.propensity_source = design.notes, design.propensity_source
         self.design = design
 
-        self.table, self._origin = records.table, records.origin
+        self.table, self.origin = records.table, records.origin
         self.arm, self.action, self.outcome = records.arm, records.action, records.outcome
         self.strata, self.clusters = records.strata, records.clusters
         self.keys, self.cluster_keys = records.keys, records.cluster_keys
@@ -133,7 +138,21 @@ class Experiment(Whole):
 
     @property
     def source_rows(self) -> Integers:
-        return self._origin.rows
+        return self.origin.rows
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        return (*self.features, *self.design.adjusted_for)
+
+    @property
+    def vouched(self) -> frozenset[str]:
+        """The columns that the user has named as known beforehand."""
+        return self.design.features.named.union(self.before, filter(None, [self.design.roles.strata]))
+
+    @property
+    def arm_chances(self) -> Floats:
+        """(arms, rows): each row's chance of each arm, pooled or not."""
+        return self._chances.by_action(pooled=False)
 
     @property
     def treated(self) -> Booleans:
@@ -167,7 +186,7 @@ class Experiment(Whole):
         """Some of the rows, by position or by mask, under the same design."""
         rows, part = row_numbers(rows), copy(self)
         vars(part).update(taken_arrays(self, rows))
-        part.table, part._origin = self.table.take(rows), self._origin.take(rows)
+        part.table, part.origin = self.table.take(rows), self.origin.take(rows)
         part._chances, part._drawn = self._chances.take(rows), self._drawn and self._drawn.take(rows)
         part.payoff = self.payoff.take(rows)
         return part
@@ -209,4 +228,4 @@ class Experiment(Whole):
     def require_offers_in_strata(self) -> None:
         for name, shares in zip(self.arms[1:], self._chances.shares, strict=True):
             problem = f'No one in the same stratum got "{name}"'
-            self._origin.refuse(shares == 0, problem, "Merge that stratum with another.")
+            self.origin.refuse(shares == 0, problem, "Merge that stratum with another.")

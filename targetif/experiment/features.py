@@ -1,27 +1,56 @@
-"""Which columns a sentence may use."""
+"""The role of each column: for the sentence, for adjustment only, or for nothing."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import TypeAlias
 
 import numpy as np
 
 from targetif.analysis.codes import likely_code
-from targetif.compiler.kinds import Kind
+from targetif.compiler.kinds import Kind, fold
 from targetif.errors import DataError, ExperimentError
+from targetif.experiment import names as name_says
 from targetif.experiment.cells import as_list, known_values
+from targetif.experiment.names import says
 from targetif.runtime.table import Column, Table
 from targetif.words import listed
 
 # Names or shell-style patterns: one string with commas, or several strings.
 Names: TypeAlias = str | Sequence[str] | None
 
-_ID_NAME = re.compile(
-    r"(^|[\W_])(p?id(num|no)?|uuid|guid)$|^(id[\W_].*|cluster|index|unnamed: 0)$", re.IGNORECASE
+AN_ID, FREE_TEXT, PERSONAL, POSTCODE = "an id", "an id or free text", "personal details", "a postcode"
+EXPORT_TIME = "the time of the export"
+
+# A few numbered groups, such as segments, are worth a clause.
+_FEW_GROUPS = 20
+_LEVELS_READ = 60
+_CONTACT = re.compile(r"[^@\s]+@[^@\s]+\.[^@\s]+|\+?(?:[ ().-]*\d){10,15}")
+_SENSITIVE_VALUES = (
+    {"m", "f"},
+    {"male", "female"},
+    {"man", "woman"},
+    {"mr", "mrs", "ms", "miss"},
+    {"asian", "hispanic", "latino", "caucasian", "african american", "native american", "white", "black"},
+    {"christian", "catholic", "protestant", "muslim", "jewish", "hindu", "buddhist", "sikh", "atheist"},
 )
-_CAMEL_ID_NAME = re.compile(r"[a-z]I[dD]$")
+
+
+@dataclass(frozen=True)
+class Features:
+    """The columns that a sentence may use, sorted by name, and what became of the other candidates.
+
+    The user `named` some in full. `sensitive` ones are protected. `undated` are dates that no clause can
+    count back from, so they serve for adjustment only.
+    """
+
+    usable: tuple[str, ...] = ()
+    named: frozenset[str] = frozenset()
+    sensitive: tuple[str, ...] = ()
+    undated: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def patterns(names: Names, table: Table) -> list[str]:
@@ -47,66 +76,76 @@ def match(names: Names, table: Table, option: str) -> list[str]:
 
 
 def choose_features(
-    table: Table, wanted: Names, barred: Collection[str], prices: Collection[str], *, trust_names: bool = True
-) -> tuple[tuple[str, ...], list[str]]:
-    """The usable columns, sorted by name, and notes on those left out.
+    table: Table, wanted: Names, barred: Collection[str], prices: Collection[str], today: int | None
+) -> Features:
+    """A column that `wanted` names in full is kept even if it looks like an id, is sensitive or holds prices.
 
-    With `trust_names`, a column that `wanted` names in full is kept even if it looks like an id or holds
-    `prices`.
+    `today` is the day of the experiment, counted as dates are, if that is known.
     """
-    named = {pattern.casefold() for pattern in patterns(wanted, table)}
-    kept, left_out = [], defaultdict(list)
-    names = sorted(match(wanted, table, "--features") if named else table.names)
-    strays, codes = [], {}
-    for name in (name for name in names if name not in barred):
+    given = {pattern.casefold() for pattern in patterns(wanted, table)}
+    names = [it for it in sorted(match(wanted, table, "--features") or table.names) if it not in barred]
+    named = frozenset(name for name in names if name.casefold() in given)
+    usable, sensitive, undated = [], [], []
+    left_out, coded = defaultdict(list), defaultdict(list)
+    for name in names:
         column = table.column(name)
-        strays.append(table.stray_text(name))
-        codes[name] = likely_code(column)
-        reason = _uninformative(column)
-        if reason is None and not (trust_names and name.casefold() in named):
-            reason = "a margin or cost" if name in prices else _identifying(column)
-        if reason is None:
-            kept.append(name)
-        else:
+        if (code := likely_code(column)) is not None:
+            coded[code].append(name)
+        reason = uninformative(column) or (PERSONAL if _holds_contacts(column) else None)
+        if reason is None and name not in named:
+            reason = "a margin or cost" if name in prices else identifying(column)
+        if reason is not None:
             left_out[reason].append(name)
+        elif name not in named and _is_sensitive(column):
+            sensitive.append(name)
+        elif column.kind is Kind.DATE and (today is None or known_values(column).max() > today):
+            undated.append(name)
+        else:
+            usable.append(name)
     notes = [f"Left out as {reason}: {listed(names)}." for reason, names in left_out.items()]
-    return tuple(kept), [*notes, *filter(None, strays), *_code_notes(codes)]
-
-
-def undeclared_codes(columns: Iterable[Column]) -> list[str]:
-    """Notes on numbers that probably mean blank: -999 and its kin."""
-    return _code_notes({column.name: likely_code(column) for column in columns})
-
-
-def _code_notes(codes: dict[str, int | None]) -> list[str]:
-    found = defaultdict(list)
-    for name, code in codes.items():
-        if code is not None:
-            found[code].append(name)
-    return [
+    if sensitive:
+        notes.append(
+            f"Protected as sensitive: {listed(sensitive)}. A sentence reads such a column only if --features "
+            "names it."
+        )
+    if undated:
+        cause = "Without --as-of" if today is None else "Since it has dates after --as-of"
+        notes.append(f"{cause}, no sentence reads {listed(undated)}: a fixed day would go stale.")
+    notes += [
         f"{code} may stand for a blank among the numbers of {listed(names)}. If so, pass --missing {code}."
-        for code, names in found.items()
+        for code, names in coded.items()
     ]
+    return Features(tuple(usable), named, tuple(sensitive), tuple(undated), tuple(notes))
 
 
-def _uninformative(column: Column) -> str | None:
+def uninformative(column: Column) -> str | None:
     if column.kind is Kind.BLANK or (column.missing is not None and column.missing.all()):
         return "all blank"
     has_blanks = column.missing is not None and column.missing.any()
     return "constant" if not has_blanks and column.values.min() == column.values.max() else None
 
 
-def _identifying(column: Column) -> str | None:
-    values = known_values(column)
+def identifying(column: Column) -> str | None:
+    """Why a column tells who a customer is, or when she was exported, and not what she is like."""
+    name, values = column.name, known_values(column)
+    if says(name, name_says.EXPORT_TIME):
+        return EXPORT_TIME
     if column.kind is Kind.TEXT:
         counts = np.bincount(values)
-        scattered = np.count_nonzero(counts) > len(values) / 2 and counts.max() <= max(2, len(values) / 100)
-        return "an id or free text" if scattered and len(values) >= 30 else None
-    if column.kind is not Kind.NUMBER:
+        levels = np.count_nonzero(counts)
+        if levels > len(values) / 2 and counts.max() <= max(2, len(values) / 100) and len(values) >= 30:
+            return FREE_TEXT
+        if _holds_contacts(column) or (levels > _FEW_GROUPS and says(name, name_says.PERSONAL)):
+            return PERSONAL
+        return AN_ID if levels > _FEW_GROUPS and says(name, name_says.PERSON_ID) else None
+    if column.kind is not Kind.NUMBER or not len(values):
         return None
-    if _ID_NAME.search(column.name) or _CAMEL_ID_NAME.search(column.name):
-        # A few numbered groups, such as segments, are worth a clause.
-        return "an id" if len(np.unique(values)) > 20 else None
+    if says(name, name_says.POSTCODE) and values.max() >= 100:
+        return POSTCODE
+    if says(name, name_says.PERSONAL) and np.median(values) >= 1e6:
+        return PERSONAL
+    if says(name, name_says.ID) or says(name, name_says.PERSON_ID):
+        return AN_ID if len(np.unique(values)) > _FEW_GROUPS else None
     head = values[:1000]
     if len(values) < 30 or len(np.unique(head)) < len(head) or (values != np.round(values)).any():
         return None
@@ -114,6 +153,28 @@ def _identifying(column: Column) -> str | None:
     # amounts.
     gaps = np.diff(np.sort(values).astype(np.float64))
     if np.abs(np.median(values)) > 1e14:
-        return "an id"
+        return AN_ID
     packed = np.median(gaps) <= len(values) / 20
-    return "an id" if gaps.all() and (packed or (values[1:] > values[:-1]).all()) else None
+    return AN_ID if gaps.all() and (packed or (values[1:] > values[:-1]).all()) else None
+
+
+def _commonest(column: Column) -> list[str]:
+    """The texts that could become clauses."""
+    if column.kind is not Kind.TEXT:
+        return []
+    counts = np.bincount(known_values(column))
+    codes = np.argsort(-counts, kind="stable")[:_LEVELS_READ]
+    return [column.levels[code] for code in codes.tolist() if counts[code]]
+
+
+def _holds_contacts(column: Column) -> bool:
+    return any(map(_CONTACT.fullmatch, _commonest(column)))
+
+
+def _is_sensitive(column: Column) -> bool:
+    if says(column.name, name_says.SENSITIVE):
+        return True
+    values = {fold(text).rstrip(".") for text in _commonest(column)}
+    found = (values & group for group in _SENSITIVE_VALUES)
+    # Black and white alone may be colours, and M and F alone among many letters are only letters.
+    return any(len(it) >= max(2, len(values) / 3) and it != {"black", "white"} for it in found)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from targetif.experiment.design import Design
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.parts import Draw, Part, Parts, lots
+from targetif.experiment.records import Records
 from targetif.experiment.roles import Roles
 from targetif.experiment.sizes import FEWEST_ROWS, Sizes
 from targetif.experiment.splits import holdout_mask, require_both_sides
@@ -18,7 +20,6 @@ from targetif.experiment.tallies import Tally
 from targetif.experiment.vetting import vet
 from targetif.experiment.whole import Whole
 from targetif.numeric import Booleans
-from targetif.runtime.spelling import without_stray_cell
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 250_000, 40_000_000
 # A rare arm is sampled more heavily, until it has a fifth of an equal share of the sample.
@@ -30,10 +31,7 @@ def sample_size(columns: int) -> int:
 
 
 class ExperimentInParts(Whole):
-    """`options` are the keywords of `Experiment`, and `seed` draws a sample of about `sample_rows` rows.
-
-    The sample holds every column or, with `keep`, those and the ones that the options need.
-    """
+    """`options` are the keywords of `Experiment`, and `seed` draws a sample of about `sample_rows` rows."""
 
     def __init__(
         self,
@@ -41,11 +39,10 @@ class ExperimentInParts(Whole):
         *,
         sample_rows: int | None = None,
         seed: int = 0,
-        keep: Iterable[str] | None = None,
         **options: Any,
     ) -> None:
         roles = Roles(parts.names, **options)
-        columns = roles.in_order(parts.names if keep is None else [*roles.needed, *keep])
+        columns = roles.in_order(parts.names)
         self._parts, self._design = parts, (design := Design(roles, parts.add_up))
         self._sizes, self._sides = design.sizes, tuple[tuple[float, int, bool], ...]()
 
@@ -53,20 +50,26 @@ class ExperimentInParts(Whole):
         fewest = max(wanted / (_RARE * len(design.arm_rows)), 4 * FEWEST_ROWS)
         rates = np.clip(fewest / np.maximum(design.arm_rows, 1), min(wanted / len(self), 1), 1)
 
-        def choose(part: Part) -> Booleans:
+        def sampled(records: Records) -> Booleans:
             # By row even with clusters, which may be too few and too large to sample whole.
-            assert part.keys is not None
+            assert records.row_keys is not None
+            return np.asarray(lots(records.row_keys, seed, Draw.SAMPLE) < rates[records.arm])
+
+        def choose(part: Part) -> Booleans:
             records, chosen = design.records(part), np.zeros(len(part.table), bool)
-            chosen[records.kept] = lots(part.keys[records.kept], seed, Draw.SAMPLE) < rates[records.arm]
+            chosen[records.places[sampled(records)]] = True
             return chosen
 
+        def sample() -> Experiment:
+            rows = Experiment.of(design, records, rates)
+            # A row that counts several customers comes back with all of them.
+            return rows.take(sampled(records)) if roles.weight_kind == "counts" else rows
+
         drawn = parts.gather(choose, columns, "Drawing a sample")
-        records = design.records(Part(drawn.table, drawn.keys, whole_clusters=True))
-        self._sample = Experiment.of(design, records, rates)
+        records = design.records(replace(drawn, whole_clusters=True))
+        self._sample = sample()
         vet(design, self)
-        # The row that a note on stray text names is one of the sample's.
-        design.notes = tuple(map(without_stray_cell, design.notes))
-        self._sample = Experiment.of(design, records, rates)
+        self._sample = sample()
 
     def __len__(self) -> int:
         return int(self._sizes.rows.sum())

@@ -110,6 +110,35 @@ class _Mean:
 
 
 @dataclass(frozen=True, eq=False)
+class _Spread(Additive):
+    """The terms of a mean over independent units, and for IPW scores their `Scores.luck`.
+
+    An arm that got more than its share of rows raises its IPW scores by an amount that can be seen. So that
+    amount counts as it is, and not as it might have been. It is 0 if the propensity is the observed share.
+    `luck` is (actions, 3 + actions): its total, and its products with the terms, the weights and itself.
+    """
+
+    mean: _Mean
+    luck: Floats | None
+
+    @classmethod
+    def of(cls, terms: Floats, weights: Floats, *luck: Floats) -> _Spread:
+        products = [[it.sum(), *(_dot(it, other) for other in (terms, weights, *luck))] for it in luck]
+        return cls(_Mean.of(terms, weights), np.array(products) if luck else None)
+
+    def squares(self, shares: Floats) -> tuple[float, float]:
+        """The sum of squared influences, and the known error. `shares` weighs each action's luck."""
+        mean = self.mean
+        if self.luck is None:
+            return mean.squares, 0.0
+        error, with_terms, with_weights = shares @ self.luck[:, :3]
+        shift, centre = error / mean.weight, (mean.total - error) / mean.weight
+        squares = mean.squares + shift * (2 * mean.products + shift * mean.square_weights)
+        squares += shares @ self.luck[:, 3:] @ shares - 2 * (with_terms - centre * with_weights)
+        return max(float(squares), 0.0), float(error)
+
+
+@dataclass(frozen=True, eq=False)
 class _Units(Additive):
     rows: int
     square_sizes: ByCluster[float] | None
@@ -176,8 +205,8 @@ class _Region(Additive):
 class Contrast(Additive):
     """The mean score of some decisions, less that of others. Every value and paired gain has this form."""
 
-    mean: _Mean
-    by_cluster: ByCluster[tuple[_Mean, float]] | None
+    spread: _Spread
+    by_cluster: ByCluster[tuple[_Spread, float]] | None
     regions: dict[tuple[int, int], _Region]
     rows: int
     noise: Noise
@@ -193,19 +222,21 @@ class Contrast(Additive):
                 if (given := chosen == action).any() and len(rows := np.flatnonzero(given & differ)):
                     terms[rows] += sign * line[rows]
                     regions[action, sign] = _Region.of(scores, action, rows)
-        by_cluster = None
+        by_cluster, lines = None, (terms, scores.weights, *(() if scores.luck is None else scores.luck))
         if scores.clusters is not None:
-            by_cluster = ByCluster.of(
-                _of_clusters, scores.clusters, scores.cluster_keys, terms, scores.weights
-            )
-        return cls(_Mean.of(terms, scores.weights), by_cluster, regions, len(scores), scores.noise)
+            by_cluster = ByCluster.of(_of_clusters, scores.clusters, scores.cluster_keys, *lines)
+        return cls(_Spread.of(*lines), by_cluster, regions, len(scores), scores.noise)
 
     def estimate(self) -> Estimate:
-        independent, design_effect, units = self.mean.squares, 1.0, float(self.rows)
+        total, weight = self.spread.mean.total, self.spread.mean.weight
+        shares = np.zeros(0 if self.spread.luck is None else len(self.spread.luck))
+        for (action, sign), region in self.regions.items() if len(shares) else ():
+            shares[action] += sign * region.weight / weight
+        (independent, error), design_effect, units = self.spread.squares(shares), 1.0, float(self.rows)
         if self.by_cluster is not None:
             clustered, square_sizes = self.by_cluster.total()
             units = self.rows**2 / square_sizes
-            design_effect = max(clustered.squares, 0) / independent if independent > 0 else 1.0
+            design_effect = max(clustered.squares(shares)[0], 0) / independent if independent > 0 else 1.0
 
         above, below, explained = 0.0, 0.0, 0.0
         for (_, sign), region in sorted(self.regions.items()):
@@ -213,8 +244,8 @@ class Contrast(Additive):
             explained += region.terms.square
             above += (up if sign > 0 else down) ** 2
             below += (down if sign > 0 else up) ** 2
-        rest = _quantile(units) ** 2 * max(independent - explained, 0) * design_effect
-        mean, weight = self.mean.total / self.mean.weight, self.mean.weight
+        rest = _quantile(units) ** 2 * (max(independent - explained, 0) * design_effect + error**2)
+        mean = total / weight
         low, high = mean - sqrt(below + rest) / weight, mean + sqrt(above + rest) / weight
         return Estimate(mean + 0.0, low + 0.0, high + 0.0)  # Adding zero turns -0.0 into 0.0.
 
@@ -223,8 +254,8 @@ def _square_sizes(sums: Floats) -> float:
     return _dot(sums[0], sums[0])
 
 
-def _of_clusters(sums: Floats) -> tuple[_Mean, float]:
-    return _Mean.of(sums[1], sums[2]), _square_sizes(sums)
+def _of_clusters(sums: Floats) -> tuple[_Spread, float]:
+    return _Spread.of(*sums[1:]), _square_sizes(sums)
 
 
 def _dot(first: Floats, second: Floats) -> float:

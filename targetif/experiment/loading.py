@@ -1,4 +1,4 @@
-"""Reading a file's experiment into memory: only the columns that it needs, and only if they will fit."""
+"""Reading a file's experiment into memory: only if it will fit."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,10 +15,10 @@ _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def load(batches: Batches, roles: Roles) -> Table:
-    """The table, in which a column that `roles` does not need is read only if something asks for it."""
+    """The table. Every column is examined, but a search holds only those that `roles` needs."""
     rows, columns = batches.estimated_rows, len(roles.needed)
-    cells = rows * columns
-    need = rows * _BYTES_A_ROW + cells * (_BYTES_A_CELL + _BYTES_A_HELD_CELL * (cells <= MOST_KEPT_CELLS))
+    held = cells if (cells := rows * len(batches.names)) <= MOST_KEPT_CELLS else 0
+    need = rows * (_BYTES_A_ROW + columns * _BYTES_A_CELL) + held * _BYTES_A_HELD_CELL
     if need > (free := available_memory()):
         raise ExperimentError(
             f"About {rows:,} rows of {columns:,} columns need {need / 1e9:,.1f} GB of memory, and "
@@ -26,7 +26,17 @@ def load(batches: Batches, roles: Roles) -> Table:
             "Spark DataFrame. `evaluate` reads a file of any size in batches, as does "
             "evaluate(policy, path, treatment=..., outcome=...) in Python."
         )
-    return batches.read(roles.needed)
+    return batches.read()
+
+
+def require_room_for_customers(customers: float) -> None:
+    """Counted customers each get a row."""
+    if (need := customers * _BYTES_A_ROW) > (free := available_memory()):
+        raise ExperimentError(
+            f"The counts come to {customers:,.0f} customers, who need {need / 1e9:,.1f} GB of memory, and "
+            f"{free / 1e9:,.1f} GB is available. Use a larger machine, or --weight-kind sampling, whose "
+            "intervals are too wide."
+        )
 
 
 def available_memory() -> int:

@@ -15,9 +15,11 @@ import numpy as np
 
 from targetif.experiment.bins import Binning
 from targetif.experiment.boosting import Boosted, Layout, boost, expit
+from targetif.experiment.ties import ties
 from targetif.numeric import Bytes, Floats, Integers
 from targetif.progress import stage
 from targetif.runtime.threads import each
+from targetif.words import listed
 
 if TYPE_CHECKING:
     from targetif.experiment.experiment import Experiment
@@ -158,6 +160,7 @@ class OutcomeModels:
 
     `out_of_fold` predicts each of the experiment's rows by the model that never saw it. It does not depend on
     the order of the columns or on the number of threads, and it stays behind when the models are pickled.
+    A column that could hide the effect, if it was measured later, is left out unless the user has named it.
     """
 
     def __init__(self, experiment: Experiment, folds: Integers, columns: Sequence[str]) -> None:
@@ -172,6 +175,21 @@ class OutcomeModels:
         taught = min(ceil(_ENOUGH_ROWS * len(labels) / len(folds)), len(labels) - 1)
         with stage("Fitting outcome models", len(labels)) as advance:
             binning = Binning(experiment.table, sorted(columns))
+            self.notes: tuple[str, ...] = ()
+            trusted, found = (
+                experiment.vouched,
+                ties(binning, experiment) if {*columns} - experiment.vouched else [],
+            )
+            if doubtful := [
+                at for at, tie in enumerate(found) if tie.could_absorb and tie.column not in trusted
+            ]:
+                binning.codes[:, doubtful] = 0
+                self.notes = (
+                    f"The outcome models do without {listed([binning.names[at] for at in doubtful])}, "
+                    "which could "
+                    "include the outcome. Name any that was known before treatment in --before, for narrower "
+                    "intervals.",
+                )
             sample = _Sample(
                 binning.codes, binning.layout, experiment.action, self._actions, experiment.clusters
             )

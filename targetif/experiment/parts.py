@@ -15,7 +15,7 @@ from targetif.errors import UsageError
 from targetif.experiment.arrays import Keys
 from targetif.experiment.levels import text_key
 from targetif.experiment.tallies import Tally
-from targetif.numeric import Booleans, Floats
+from targetif.numeric import Booleans, Floats, Integers
 from targetif.runtime.table import Column, Table
 
 
@@ -24,14 +24,15 @@ class Part:
     """Some rows of a table. A column has one kind in every part, unless it is all blank there.
 
     `keys` tells the rows apart, however the table is divided; a part without them is the whole table.
-    `first_row` is where it starts, if rows have an order. With `whole_clusters`, no other part holds a row
-    of its clusters.
+    `first_row` is where it starts, if rows have an order; scattered rows have `positions` instead. With
+    `whole_clusters`, no other part holds a row of its clusters.
     """
 
     table: Table
     keys: Keys | None
     first_row: int | None = None
     whole_clusters: bool = False
+    positions: Integers | None = None
 
 
 class Parts(Protocol):
@@ -63,12 +64,17 @@ def generator(seed: int, draw: Draw) -> np.random.Generator:
 
 def lots(keys: Keys, seed: int, draw: Draw) -> Floats:
     """A number from 0 up to 1 for each key. It looks random, but depends on nothing else."""
-    mixed = keys * np.uint64(0x9E3779B97F4A7C15) + generator(seed, draw).integers(2**64, dtype=np.uint64)
-    # SplitMix64's finalizer.
+    salt = generator(seed, draw).integers(2**64, dtype=np.uint64)
+    return (mixed(keys, salt) >> np.uint64(11)) * 2.0**-53
+
+
+def mixed(keys: Keys, others: Keys | np.uint64) -> Keys:
+    """A new key for each pair, by SplitMix64's finalizer."""
+    new = keys * np.uint64(0x9E3779B97F4A7C15) + others
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    return (mixed >> np.uint64(11)) * 2.0**-53
+        new ^= new >> np.uint64(shift)
+        new *= np.uint64(factor)
+    return new
 
 
 def cell_keys(column: Column) -> Keys:

@@ -47,10 +47,10 @@ def linear_terms(binning: Binning, columns: Sequence[int], most: int) -> list[Te
     return terms[:most]
 
 
-def step_terms(binning: Binning, index: int) -> list[Term]:
-    """A flag for each value of a column, or for each tenth of its range."""
+def step_terms(binning: Binning, index: int, fine: bool) -> list[Term]:
+    """A flag for each bin of a column or, unless `fine`, for each tenth of its range."""
     counts, steps = np.bincount(binning.codes[:, index], minlength=BINS), np.arange(BINS)
-    if binning.layout.ordered[index] and np.count_nonzero(counts) > 2 * _STEPS:
+    if not fine and binning.layout.ordered[index] and np.count_nonzero(counts) > 2 * _STEPS:
         steps = ((np.cumsum(counts) - counts / 2) * _STEPS / counts.sum()).astype(np.intp)
     # Flags of height 3 are held back by the ridge only where a step has very few rows.
     return [Term(index, 3 * (steps == step).astype(np.float32)) for step in np.unique(steps[counts > 0])]

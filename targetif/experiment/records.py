@@ -13,12 +13,15 @@ from targetif.errors import ExperimentError
 from targetif.experiment.arms import BLANK, LEFT_OUT, Arms, arms_column
 from targetif.experiment.arrays import Keys, for_rows
 from targetif.experiment.cells import floats
+from targetif.experiment.checks.blanks import blank_outcome
+from targetif.experiment.checks.findings import stop_on
 from targetif.experiment.levels import Levels
-from targetif.experiment.parts import Part, cell_keys
-from targetif.experiment.roles import POSSIBLE_PROPENSITY, Roles
+from targetif.experiment.loading import require_room_for_customers
+from targetif.experiment.parts import Part, cell_keys, mixed
+from targetif.experiment.roles import POSSIBLE_PROPENSITY, Chance, Roles
 from targetif.numeric import Booleans, Floats, Integers
 from targetif.runtime.column import MisfitError
-from targetif.runtime.table import Column
+from targetif.runtime.table import Column, Table
 
 _LARGEST = 1e30
 
@@ -37,43 +40,51 @@ class Origin:
     def first(self, wrong: Booleans) -> str:
         return f"in row {self.rows[wrong.argmax()] + 1:,}" if self.numbered else "in at least one row"
 
+    def where(self, wrong: Booleans) -> str:
+        count = int(wrong.sum())
+        return self.first(wrong) + (f" and {count - 1:,} more" if count > 1 and self.complete else "")
+
     def refuse(self, wrong: Booleans, problem: str, fix: str) -> None:
-        if count := int(wrong.sum()):
-            others = f" and {count - 1:,} more" * (count > 1 and self.complete)
-            raise ExperimentError(f"{problem} {self.first(wrong)}{others}. {fix}")
+        if wrong.any():
+            raise ExperimentError(f"{problem} {self.where(wrong)}. {fix}")
 
 
 class Records:
-    """The rows of a part that belong to the experiment. `kept` marks them, and `counts` is for the notes.
+    """The rows of a part that belong to the experiment, at their `places` in it. `counts` is for the notes.
 
-    `keys` is each row's key, or its cluster's. `cluster_keys` is the same, but only where other parts may
-    hold more rows of these clusters.
+    A row that counts several customers is repeated. `keys` is each one's `row_keys`, or its cluster's key.
+    `cluster_keys` is the same, but only where other parts may hold more rows of these clusters. Strata that
+    are `paired` count as clusters.
     """
 
-    def __init__(self, part: Part, roles: Roles, arms: Arms, strata: Levels | None) -> None:
+    def __init__(self, part: Part, roles: Roles, arms: Arms, strata: Levels | None, paired: bool) -> None:
         self.table, self.counts = part.table.without(roles.missing), Counter[str]()
-        start = part.first_row or 0
-        positions = np.arange(start, start + len(self.table))
-        self.origin = Origin(positions, part.first_row is not None, part.keys is None)
+        self.places, self.row_keys = np.arange(len(self.table)), part.keys
+        positions = self.places + (part.first_row or 0) if part.positions is None else part.positions
+        numbered = part.first_row is not None or part.positions is not None
+        self.origin = Origin(positions, numbered, part.keys is None)
         self.arm = arms.read(arms_column(self.table, roles))
         self.outcome = self.numbers(roles.outcome, "--outcome")
-        self.keys = part.keys
-        self.kept = self._keep(roles)
+        self._find_empty(part.table, roles)
+        if roles.weight is not None and roles.weight_kind == "counts":
+            self._repeat(roles.weight)
+        self._keep(roles, len(arms.names))
         self.action = self.arm if arms.offers == len(arms.names) - 1 else np.minimum(self.arm, 1)
         if roles.cap is not None:
             self.counts["capped"] = int((self.outcome > roles.cap).sum())
             self.outcome = np.minimum(self.outcome, roles.cap)
 
+        self.keys = self.row_keys
         self.clusters: Integers | None = None
         self.cluster_keys: Keys | None = None
-        if roles.cluster is not None:
-            column = self._groups(roles.cluster, "--cluster")
+        self.strata = None if strata is None else strata.codes(self._groups(strata.column, "--strata"))
+        if (cluster := roles.strata if paired else roles.cluster) is not None:
+            column = self._groups(cluster, "--cluster")
             self.clusters = np.unique(column.values, return_inverse=True)[1]
             self.keys = None if part.keys is None else cell_keys(column)
             self.cluster_keys = None if part.whole_clusters else self.keys
-        self.strata = None if strata is None else strata.codes(self._groups(strata.column, "--strata"))
-        self.weights = self._weights(roles.weight)
-        self.propensity = self._propensity(roles.propensity)
+        self.weights = self._weights(roles)
+        self.declared = {arm: self._chance(it, part) for arm, it in roles.propensity.items()}
 
     def __len__(self) -> int:
         return len(self.arm)
@@ -106,22 +117,52 @@ class Records:
             "if it means blank."
         )
 
-    def _keep(self, roles: Roles) -> Booleans:
+    def _take(self, rows: Integers) -> None:
+        self.table, self.origin, self.places = (
+            self.table.take(rows),
+            self.origin.take(rows),
+            self.places[rows],
+        )
+        self.arm, self.outcome = self.arm[rows], self.outcome[rows]
+        self.row_keys = None if self.row_keys is None else self.row_keys[rows]
+
+    def _find_empty(self, stored: Table, roles: Roles) -> None:
+        """Only an empty cell can be 0. A code such as -999 says that the outcome is not known."""
+        empty = np.isnan(self.outcome)
+        if roles.missing and empty.any():
+            blank = stored.column(roles.outcome).missing
+            empty &= False if blank is None else blank
+        self.counts["zeroed" if roles.blank_as_zero else "empty"] = int((empty & (self.arm >= 0)).sum())
+        if roles.blank_as_zero:
+            self.outcome = np.where(empty, 0.0, self.outcome)
+
+    def _repeat(self, name: str) -> None:
+        counts = self.numbers(name, "--weight")
+        wrong = ~(counts >= 0) | (counts != np.round(counts))
+        self.origin.refuse(
+            wrong, f"--weight column `{name}` is no count", "A count is a whole number, 0 or more."
+        )
+        require_room_for_customers(float(counts.sum()))
+        copies = counts.astype(np.intp)
+        self._take(np.repeat(self.places, copies))
+        if self.row_keys is not None:
+            numbers = np.arange(len(self)) - np.repeat(np.cumsum(copies) - copies, copies)
+            self.row_keys = mixed(mixed(self.row_keys, np.uint64(0)), numbers.astype(np.uint64))
+
+    def _keep(self, roles: Roles, arms: int) -> None:
         other = self.arm == LEFT_OUT
         blank = ((self.arm == BLANK) | np.isnan(self.outcome)) & ~other
         if not roles.drop_missing:
             fix = "Fill it in, or pass --drop-missing to leave such rows out."
             self.origin.refuse(self.arm == BLANK, f"The treatment `{roles.treatment}` is blank", fix)
-            self.origin.refuse(blank, f"The outcome `{roles.outcome}` is blank", fix)
+            if blank.any():
+                where = self.origin.where(blank)
+                stop_on([blank_outcome(roles, where, self.outcome[~blank & ~other], self.counts["empty"])])
         dropped = self.arm[blank]
         self.counts.update(other=int(other.sum()), blank=len(dropped))
-        self.counts.update(blank_treated=int((dropped > 0).sum()), blank_control=int((dropped == 0).sum()))
+        self.lost = np.bincount(dropped[dropped >= 0], minlength=arms)
         if not (kept := ~other & ~blank).all():
-            rows = np.flatnonzero(kept)
-            self.table, self.origin = self.table.take(rows), self.origin.take(rows)
-            self.arm, self.outcome = self.arm[rows], self.outcome[rows]
-            self.keys = None if self.keys is None else self.keys[rows]
-        return np.asarray(kept)
+            self._take(np.flatnonzero(kept))
 
     def _groups(self, name: str, option: str) -> Column:
         column = self.table.column(name)
@@ -131,23 +172,32 @@ class Records:
             )
         return column
 
-    def _weights(self, name: str | None) -> Floats:
-        if name is None:
+    def _weights(self, roles: Roles) -> Floats:
+        if roles.weight is None or roles.weight_kind == "counts":
             return for_rows(np.ones(1), len(self))
-        weights = self.numbers(name, "--weight")
+        weights = self.numbers(roles.weight, "--weight")
         self.origin.refuse(
-            ~(weights > 0), f"--weight column `{name}` is blank, zero or negative", "Weights must be above 0."
+            ~(weights > 0),
+            f"--weight column `{roles.weight}` is blank, zero or negative",
+            "Weights must be above 0. If they count customers, pass --weight-kind counts, which allows 0.",
         )
+        self.counts["fractional"] = int((weights != np.round(weights)).sum())
         return weights
 
-    def _propensity(self, declared: float | str | None) -> Floats | None:
-        if not isinstance(declared, str):
-            return None if declared is None else for_rows(np.array([declared]), len(self))
-        propensity = self.numbers(declared, "--propensity")
-        if (wrong := ~((propensity > 0) & (propensity < 1))).any():
-            value = "blank" if np.isnan(first := propensity[wrong.argmax()]) else f"{first:g}"
+    def _chance(self, declared: Chance, part: Part) -> Floats:
+        if isinstance(declared, float):
+            return for_rows(np.array([declared]), len(self))
+        if isinstance(declared, str):
+            chance, source = self.numbers(declared, "--propensity"), f"--propensity column `{declared}`"
+        elif part.keys is None and len(declared) == len(part.table):
+            chance, source = declared[self.places], "The propensity"
+        else:
             raise ExperimentError(
-                f"--propensity column `{declared}` is {value} {self.origin.first(wrong)}. "
-                + POSSIBLE_PROPENSITY
+                f"The propensity has {len(declared):,} numbers. "
+                "It needs one for each row of a table in memory; "
+                "for any other, make it a column."
             )
-        return propensity
+        if (wrong := ~((chance > 0) & (chance < 1))).any():
+            value = "blank" if np.isnan(first := chance[wrong.argmax()]) else f"{first:g}"
+            raise ExperimentError(f"{source} is {value} {self.origin.first(wrong)}. {POSSIBLE_PROPENSITY}")
+        return chance

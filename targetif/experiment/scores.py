@@ -14,6 +14,7 @@ from targetif.errors import UsageError
 from targetif.experiment.arrays import Keys, own, row_numbers, taken_arrays
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.intervals import Noise
+from targetif.experiment.levelling import StratumLevels
 from targetif.experiment.outcomes import OutcomeModels, Predictions
 from targetif.experiment.splits import assign_folds
 from targetif.experiment.tallies import sums_by
@@ -33,6 +34,8 @@ class Scores:
     that earns most on the rows that the scores were fitted to. The other fields are what an interval needs.
     `residuals` are rewards less their predictions, `eventful`
     marks the rows whose outcome is not the usual one, and `noise` describes the training rows' residuals.
+    `levels` is what its stratum adds to a row's prediction. IPW scores predict nothing, so `means` holds
+    each action's mean reward, by which an arm's luck in getting more rows moves them.
     """
 
     by_action: Floats
@@ -51,6 +54,9 @@ class Scores:
     unit: str
     lower_is_better: bool
     predictions: Predictions | None = None
+    means: tuple[float, ...] | None = None
+    levels: Floats | None = None
+    strata: StratumLevels | None = field(default=None, repr=False)
     models: OutcomeModels | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
@@ -70,20 +76,53 @@ class Scores:
         gains = self.by_action[1:] - self.untreated
         return np.asarray(gains[0] if len(gains) == 1 else gains.T)
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return () if self.models is None else self.models.notes
+
     def take(self, rows: ArrayLike) -> Scores:
         taken = taken_arrays(self, rows := row_numbers(rows))
-        taken.pop("gains", None)
+        taken = {name: it for name, it in taken.items() if name not in ("gains", "luck")}
         return replace(self, **taken, predictions=self.predictions and self.predictions.take(rows))
 
     def on(self, holdout: Experiment) -> Scores:
         """Score other rows in the same way, fitting nothing to them."""
         predictions = None if self.models is None else self.models.predict(holdout)
-        scores = scores_from(holdout, predictions)
+        scores = scores_from(holdout, predictions).levelled(self.strata, holdout, own=False)
         return replace(scores, best_offer=self.best_offer, noise=self.noise, models=self.models)
 
     def versus(self, experiment: Experiment, arm: int) -> Scores:
         """The scores of `experiment.versus(arm)`, from the same models."""
-        return scores_from(experiment.versus(arm), self.predictions and self.predictions.of_actions([0, arm]))
+        scores = scores_from(
+            experiment.versus(arm), self.predictions and self.predictions.of_actions([0, arm])
+        )
+        return scores if self.levels is None else scores._raised(self.levels)
+
+    def levelled(self, strata: StratumLevels | None, rows: Experiment, *, own: bool) -> Scores:
+        """With the level of each row's stratum taken out. `own` says that `strata` tallied these rows."""
+        if strata is None:
+            return self
+        return replace(self._raised(strata.levels(rows, self.residuals if own else None)), strata=strata)
+
+    def _raised(self, levels: Floats) -> Scores:
+        by_action = self.by_action if self.method == "ipw" else self.by_action - levels * self._surplus()
+        residuals = self.residuals - levels
+        return replace(
+            self, by_action=by_action, residuals=residuals, noise=Noise.of(residuals), levels=levels
+        )
+
+    def _surplus(self) -> Floats:
+        """(actions, rows): the weight that a row brings to each arm, less what it was expected to."""
+        got = self.action == np.arange(len(self.actions))[:, None]
+        return np.asarray(self.weights * (got / self.chances - 1))
+
+    @cached_property
+    def luck(self) -> Floats | None:
+        """(actions, rows): the part of each IPW score that only tells which arm the row fell in."""
+        if self.means is None:
+            return None
+        means = np.array(self.means)[:, None]
+        return np.asarray(self._surplus() * (means if self.levels is None else means + self.levels))
 
 
 def score(
@@ -96,17 +135,22 @@ def score(
 ) -> Scores:
     """Score every row by inverse propensity weighting, or doubly robustly ("dr", which "auto" means).
 
-    Outcome models read `columns` (default: the features) and are cross-fitted over `folds`, one label a row
+    Outcome models read `columns` (default: the predictors) and are cross-fitted over `folds`, one label a row
     (default: five folds drawn from `seed`).
     """
     require_scorable(experiment, method)
     if method == "ipw":
-        return scores_from(experiment, None)
+        return _levelled(scores_from(experiment, None), experiment)
     folds = assign_folds(experiment, seed=seed) if folds is None else np.asarray(folds)
     if folds.shape != (len(experiment),) or len(np.unique(folds)) < 2:
         raise UsageError(f"Folds must label each of the {len(experiment):,} rows, with two labels or more")
-    models = OutcomeModels(experiment, folds, experiment.features if columns is None else columns)
-    return replace(scores_from(experiment, models.out_of_fold), models=models)
+    models = OutcomeModels(experiment, folds, experiment.predictors if columns is None else columns)
+    return replace(_levelled(scores_from(experiment, models.out_of_fold), experiment), models=models)
+
+
+def _levelled(scores: Scores, rows: Experiment) -> Scores:
+    strata = StratumLevels.of(rows, scores.residuals) if StratumLevels.apply_to(rows) else None
+    return scores.levelled(strata, rows, own=True)
 
 
 class Scorer:
@@ -127,7 +171,7 @@ class Scorer:
         require_scorable(experiment, method)
         sample, self._seed = experiment.sample, seed
         self.method: Literal["dr", "ipw"] = "ipw" if method == "ipw" else "dr"
-        self.columns = () if method == "ipw" else tuple(sample.features if columns is None else columns)
+        self.columns = () if method == "ipw" else tuple(sample.predictors if columns is None else columns)
         self._models = None
         if method != "ipw":
             self._models = OutcomeModels(sample, assign_folds(sample, seed=seed), self.columns)
@@ -137,20 +181,34 @@ class Scorer:
         )
         self._baseline = _Baseline(rewards / weights, buyers / weights, np.median(sample.payoff.outcome))
         self.best_offer = 1 + int((rewards if method == "ipw" else rewards / weights)[1:].argmax())
+        self._strata: StratumLevels | None = None
+        if StratumLevels.apply_to(sample):
+            self._strata = experiment.add_up(
+                lambda part: StratumLevels.of(part, self(part).residuals),
+                self.columns,
+                "Averaging the strata",
+            )
         self._noise = self(sample).noise
 
     def __call__(self, part: Experiment) -> Scores:
         """For rows of the experiment itself."""
-        return self._scores(part, assign_folds(part, seed=self._seed) if self._models else None)
+        scores = self._scores(part, assign_folds(part, seed=self._seed) if self._models else None)
+        return scores.levelled(self._strata, part, own=True)
 
     def on(self, holdout: Experiment) -> Scores:
         """For other rows."""
-        return replace(self._scores(holdout, None), noise=self._noise)
+        return replace(
+            self._scores(holdout, None).levelled(self._strata, holdout, own=False), noise=self._noise
+        )
 
     def _scores(self, part: Experiment, folds: Integers | None) -> Scores:
         predictions = None if self._models is None else self._models.predict(part, folds)
         scores = scores_from(part, predictions, baseline=self._baseline)
         return replace(scores, best_offer=self.best_offer, models=self._models)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return () if self._models is None else self._models.notes
 
 
 @dataclass(frozen=True)
@@ -162,14 +220,11 @@ class _Baseline:
     usual: float
 
 
-def arm_totals(
-    experiment: Experiment, *values: Floats | Booleans, groups: Integers | None = None, count: int = 1
-) -> Floats:
-    """(2 + values, groups x actions): rows, weight and each of `values`, had all been given each action."""
+def arm_totals(experiment: Experiment, *values: Floats | Booleans) -> Floats:
+    """(2 + values, actions): rows, weight and each of `values`, had all been given each action."""
     action, actions = experiment.action, experiment.offers + 1
     weights = experiment.weights / own(experiment.chances, action)
-    cells = action if groups is None else groups * actions + action
-    return sums_by(cells, count * actions, weights, *(weights * it for it in values))
+    return sums_by(action, actions, weights, *(weights * it for it in values))
 
 
 def arm_means(experiment: Experiment, values: Floats | Booleans) -> Floats:
@@ -204,9 +259,11 @@ def scores_from(
         buying = np.zeros(1)
     if predictions is not None:
         expected = payoff.expected(predictions.outcome, buying)
+    means = None
     if expected is None:
         by_action, surprise = np.zeros(chances.shape), payoff.reward
-        residuals = surprise - (baseline.reward if baseline else arm_means(experiment, surprise))[action]
+        means = tuple((baseline.reward if baseline else arm_means(experiment, surprise)).tolist())
+        residuals = surprise - np.take(means, action)
     else:
         by_action = np.array(expected, copy=True if predictions is None else None, order="C")
         surprise = residuals = payoff.reward - own(expected, action)
@@ -230,4 +287,5 @@ def scores_from(
         unit=experiment.unit,
         lower_is_better=experiment.goal == "minimize" and not payoff.is_profit,
         predictions=predictions,
+        means=means,
     )

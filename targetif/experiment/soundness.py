@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from copy import copy
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,21 +12,36 @@ from scipy.special import chdtrc, ndtri
 
 from targetif.compiler.kinds import Kind
 from targetif.experiment.average import average_gain
-from targetif.experiment.balance import Difference, differences
+from targetif.experiment.balance import Difference
 from targetif.experiment.bins import Binning
 from targetif.experiment.cells import floats
+from targetif.experiment.checks.examination import examine
+from targetif.experiment.checks.findings import Finding, Leak, Remedy, as_flags
+from targetif.experiment.checks.later import open_questions
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.intervals import LEVEL, Estimate
-from targetif.experiment.leaks import Leak, Suspects
 from targetif.experiment.payoff import Payoff
 from targetif.experiment.propensity import assignment_test
 from targetif.experiment.scores import arm_means
+from targetif.experiment.tallies import sums_by
+from targetif.experiment.whole import Whole
 from targetif.progress import stage
 from targetif.words import listed
 
 POWER = 0.8
 _UNSOUND = 0.001
 _THIN_OVERLAP = 0.02
+_PREDICTABLE = Finding(
+    "assignment",
+    "Together, the columns predict who was treated, though none does so alone.",
+    remedies=[
+        Remedy(
+            "Some may have been measured after treatment. "
+            "If households or stores were assigned together, pass "
+            "--cluster; if the chance varied, pass --strata or --propensity."
+        )
+    ],
+)
 
 
 @dataclass(frozen=True)
@@ -86,12 +102,18 @@ class Soundness:
     assignment_test: AssignmentTest | None
     overlap: Overlap
     leaks: tuple[Leak, ...]
-    problems: tuple[str, ...]
+    findings: tuple[Finding, ...]
+    unexamined: tuple[str, ...]
     notes: tuple[str, ...]
 
     @property
     def sound(self) -> bool:
-        return not self.problems
+        return not self.findings
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """Each finding, with the options that mend it."""
+        return tuple(finding.explain(as_flags) for finding in self.findings)
 
     def facts(self) -> dict[str, str]:
         """The main results as labelled lines."""
@@ -124,7 +146,12 @@ class Soundness:
 
     @property
     def verdict(self) -> str:
-        return "\n".join(self.problems) or "No sign of a fault in this experiment."
+        scope = "what could be examined" if self.unexamined else "this experiment"
+        return "\n\n".join(self.problems) or f"No sign of a fault in {scope}."
+
+    @property
+    def gaps(self) -> list[str]:
+        return ["Not examined:", *(f"  {it}" for it in self.unexamined)] if self.unexamined else []
 
     def __repr__(self) -> str:
         arms = [
@@ -133,86 +160,101 @@ class Soundness:
             for arm in self.arms
         ]
         facts = [f"{name}: {fact}" for name, fact in self.facts().items()]
-        return "\n".join([*arms, *facts, *map(str, self.leaks), *self.notes, self.verdict])
+        return "\n".join([*arms, *facts, *self.notes, self.verdict, *self.gaps])
 
     def to_dict(self) -> dict[str, Any]:
-        return {"sound": self.sound, **asdict(self)}
+        return {"sound": self.sound, "problems": list(self.problems), **asdict(self)}
 
 
-def check(experiment: Experiment) -> Soundness:
-    """Check arm sizes, balance, overlap and leaks, and estimate the average effect."""
+def check(whole: Whole) -> Soundness:
+    """Examine an experiment as a search would, describe its arms, and estimate the average effect."""
+    examination, experiment = examine(whole), whole.sample
+    findings, notes = examination.findings, [*examination.notes, *experiment.notes]
     with stage("Checking the experiment"):
-        binning = Binning(experiment.table, experiment.features)
-        assignment = experiment.assignment
-        found = differences(binning, assignment)
-        suspects = Suspects(experiment)
-        leaks = suspects.in_order(suspects.among(binning, found, experiment))
-        # A leak predicts the arm by its nature, and would hide the answer for the other columns.
-        leaking = {leak.column for leak in leaks}
-        trusted = [index for index, name in enumerate(binning.names) if name not in leaking]
-        statistic, terms, fitted = assignment_test(binning, trusted, assignment)
-        test = AssignmentTest(statistic, terms, float(chdtrc(terms, statistic))) if terms else None
+        found = [it.pooled for it in examination.columns if it.name in experiment.features]
         balance = sorted((_balance(experiment, it) for it in found), key=lambda balance: balance.p_value)
+        # A leak predicts the arm by its nature, and would hide the answer for the other columns.
+        leaking = {leak.column for leak in examination.suspects}
+        trusted = [name for name in experiment.features if name not in leaking]
+        binning = Binning(experiment.table, trusted)
+        statistic, terms, fitted = assignment_test(binning, range(len(trusted)), experiment.assignment)
+        test = AssignmentTest(statistic, terms, float(chdtrc(terms, statistic))) if terms else None
+        tied = [it.column for it in open_questions(experiment, trusted, chosen=True)]
 
     propensity = experiment.propensity
     low, high = np.quantile(fitted, [0.01, 0.99]).tolist()
     overlap = Overlap(
         experiment.propensity_source, float(propensity.min()), float(propensity.max()), low, high
     )
-    problems, notes = [], list(experiment.notes)
-    if leaks:
-        problems.append(
-            f"Suspected of being measured after treatment: {listed([leak.column for leak in leaks])}. "
-            "Pass each as --ignore if it was, or as --before if it was not."
-        )
-    if test is not None and test.p_value < _UNSOUND:
-        problems.append(
-            "Together, the columns predict who was treated. Some may have been measured after treatment. "
-            "If households or stores were assigned together, pass --cluster; if the chance varied, pass "
-            "--strata or --propensity."
+    if test is not None and test.p_value < _UNSOUND and not findings:
+        findings = (_PREDICTABLE,)
+    unexamined = list(examination.unexamined)
+    if tied:
+        unexamined.append(
+            f"Whether {listed(tied)} came before the treatment. No test can date a column, "
+            "and a later one this "
+            "close to the outcome could fake a profit. Name any that did in --before."
         )
     if np.ptp(propensity) > 0 and (thin := np.minimum(propensity, 1 - propensity) < _THIN_OVERLAP).any():
         notes.append(
-            f"Overlap is thin: {thin.sum():,} rows had a chance under {_THIN_OVERLAP:.0%} of one arm."
+            f"Overlap is thin: {thin.mean():.1%} of rows had a chance under {_THIN_OVERLAP:.0%} of one arm."
         )
     if len(experiment.arms) > 2 and not experiment.pooled:
-        notes.append("The average effect and the tests pool all the treated arms.")
+        notes.append("The average effect and the table of balance pool all the treated arms.")
+    if len(experiment) < len(whole):
+        notes.append(
+            f"Overlap, the logistic test and standardized differences are of {len(experiment):,} "
+            "sampled rows."
+        )
 
-    gain = average_gain(experiment)
+    gain, arms = average_gain(whole), _arms(whole)
     critical = float(ndtri((1 + LEVEL) / 2))
     return Soundness(
         outcome=experiment.outcome_name,
         unit=experiment.unit,
-        rows=len(experiment),
-        arms=tuple(_arm(experiment, arm) for arm in range(len(experiment.arms))),
-        treated_share=float(experiment.treated.mean()),
-        declared_share=float(propensity.mean()) if experiment.propensity_source == "declared" else None,
-        average_effect=_effect(experiment),
+        rows=len(whole),
+        arms=arms,
+        treated_share=1 - arms[0].share,
+        declared_share=float(propensity.mean()) if experiment.design.roles.propensity else None,
+        average_effect=average_gain(whole, _unpriced),
         average_gain=gain,
         smallest_detectable_gain=(gain.high - gain.low) / 2 * (1 + float(ndtri(POWER)) / critical),
         balance=tuple(balance),
         assignment_test=test,
         overlap=overlap,
-        leaks=tuple(leaks),
-        problems=tuple(problems),
+        leaks=tuple(leak for finding in findings for leak in finding.leaks),
+        findings=findings,
+        unexamined=tuple(unexamined),
         notes=tuple(notes),
     )
 
 
-def _effect(experiment: Experiment) -> Estimate:
-    plain = copy(experiment)
-    plain.payoff = Payoff.plain(experiment.outcome, experiment.offers + 1)
-    return average_gain(plain)
+def _unpriced(rows: Experiment) -> Experiment:
+    plain = copy(rows)
+    plain.payoff = Payoff.plain(rows.outcome, rows.offers + 1)
+    return plain
 
 
-def _arm(experiment: Experiment, arm: int) -> Arm:
-    rows, effect = experiment.arm == arm, None
-    if arm and rows.any():
-        effect = _effect(experiment.against(arm))
-    mean = (
-        float(np.average(experiment.outcome[rows], weights=experiment.weights[rows])) if rows.any() else 0.0
+def _pair(arm: int, rows: Experiment) -> Experiment:
+    return _unpriced(rows.against(arm))
+
+
+def _arms(whole: Whole) -> tuple[Arm, ...]:
+    names = whole.sample.arms
+    counts, weights, totals = whole.add_up(
+        lambda part: sums_by(part.arm, len(names), part.weights, part.weights * part.outcome),
+        doing="Averaging the arms",
     )
-    return Arm(experiment.arms[arm], int(rows.sum()), float(rows.mean()), mean, effect)
+    return tuple(
+        Arm(
+            name,
+            int(counts[arm]),
+            float(counts[arm] / len(whole)),
+            float(totals[arm] / (weights[arm] or 1)),
+            average_gain(whole, partial(_pair, arm)) if arm and counts[arm] else None,
+        )
+        for arm, name in enumerate(names)
+    )
 
 
 def _balance(experiment: Experiment, difference: Difference) -> Balance:

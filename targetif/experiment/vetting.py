@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,10 +12,18 @@ import numpy as np
 from targetif.errors import ExperimentError
 from targetif.experiment.adjustment import Adjustment, model_chance
 from targetif.experiment.arrays import once
-from targetif.experiment.balance import Assignment, Surprises, differences
+from targetif.experiment.balance import FALSE_ALARMS, Assignment, Surprises, differences
 from targetif.experiment.bins import Binning
-from targetif.experiment.features import choose_features, undeclared_codes
+from targetif.experiment.features import (
+    AN_ID,
+    FREE_TEXT,
+    PERSONAL,
+    choose_features,
+    identifying,
+    uninformative,
+)
 from targetif.numeric import Floats
+from targetif.runtime.column import EPOCH
 from targetif.words import counted, listed
 
 if TYPE_CHECKING:
@@ -28,57 +38,88 @@ _GROUPS = ("the rows", "the rows with a low propensity", "the rows with a high p
 
 def vet(design: Design, experiment: Whole) -> None:
     roles, table = design.roles, experiment.sample.table
-    if roles.propensity is not None:
-        column = f" column `{roles.propensity}`" * isinstance(roles.propensity, str)
-        _check_declared(experiment, f"--propensity{column}")
-    barred = roles.unusable.union(roles.protected)
-    design.features, notes = choose_features(table, roles.features, barred, roles.price_columns)
-    design.notes += (*notes, *undeclared_codes([table.column(roles.outcome)]))
+    if roles.propensity:
+        for arm in [0] if None in roles.propensity else range(1, len(design.arms.names)):
+            _check_declared(experiment, arm)
+    barred = roles.unusable.union(roles.protected, roles.adjust)
+    today = None if roles.as_of is None else roles.as_of.toordinal() - EPOCH
+    design.features = features = choose_features(table, roles.features, barred, roles.price_columns, today)
+    design.notes += features.notes
+    others = (it for it in roles.before if it in roles.adjust or it not in (*barred, *features.sensitive))
+    adjusters = [*features.undated, *(it for it in others if it not in features.usable)]
+    design.adjusted_for = _informative(table, adjusters)
     _adjust(design, experiment)
 
 
-def _check_declared(experiment: Whole, source: str) -> None:
-    """Refuse a propensity that the arms' sizes contradict."""
-    middle = np.median(once(experiment.sample.propensity))
-    clustered = experiment.sample.assignment.clusters is not None
+def _informative(table: Table, names: Iterable[str]) -> tuple[str, ...]:
+    columns = map(table.column, sorted(set(names)))
+    return tuple(
+        it.name
+        for it in columns
+        if not (uninformative(it) or identifying(it) in (AN_ID, FREE_TEXT, PERSONAL))
+    )
+
+
+def _check_declared(experiment: Whole, arm: int) -> None:
+    """Refuse a chance of an arm, or for arm 0 of any treatment, that the arms' sizes contradict."""
+    sample = experiment.sample
+    middle = np.median(once(_view(arm, sample, weighted=True)[1].propensity))
+    clustered, weighted = sample.assignment.clusters is not None, sample.design.is_weighted
 
     def tally(part: Experiment) -> tuple[Surprises, Floats]:
-        treated, chance = part.treated, part.propensity
-        groups = [chance > 0, chance < middle, chance > middle]
-        sums = [(rows.sum(), (rows & treated).sum(), chance.sum(where=rows)) for rows in groups]
-        return Surprises.of(part.assignment, groups, clustered), np.array(sums)
+        assignment, weights = _view(arm, part, weighted=True)[1], part.weights
+        treated, chance = assignment.treated, assignment.propensity
+        groups = [weights * it for it in (chance > 0, chance < middle, chance > middle)]
+        sums = [
+            (it.sum(), it @ treated, (it * chance).sum(), ((it * (treated - chance)) ** 2).sum())
+            for it in groups
+        ]
+        return Surprises.of(assignment, groups, clustered), np.array(sums)
 
     surprises, sums = experiment.add_up(tally, doing="Checking the propensity")
-    for name, p_value, (rows, treated, expected) in zip(_GROUPS, surprises.p_values(), sums, strict=True):
-        if rows and p_value < _MISMATCH:
+    columns = [f"`{it}`" for it in sample.design.roles.propensity.values() if isinstance(it, str)]
+    source = f"--propensity column {listed(columns)}" if columns else "--propensity"
+    got = f'got "{sample.arms[arm]}"' if arm else "were treated"
+    for name, p_value, (rows, treated, expected, square) in zip(
+        _GROUPS, surprises.p_values(), sums, strict=True
+    ):
+        # Weights that depend on the arm give another variance than the chances alone do.
+        if rows and p_value < _MISMATCH and not (weighted and (treated - expected) ** 2 < 16 * square):
+            counts = "with the weights" if weighted else f"{treated:,.0f} of {rows:,.0f}"
             raise ExperimentError(
-                f"{source} says that {expected / rows:.1%} of {name} were treated, but the observed share is "
-                f"{treated / rows:.1%} ({treated:,.0f} of {rows:,.0f}). It must be the chance of treatment "
+                f"{source} says that {expected / rows:.1%} of {name} {got}, but the observed share is "
+                f"{treated / rows:.1%} ({counts}). It must be the chance of treatment "
                 "among the arms in use. Correct it, or leave it out to use the observed share."
             )
 
 
 def _adjust(design: Design, experiment: Whole) -> None:
-    """Estimate the propensity if asked to, or if a `before` column differs between arms."""
+    """Estimate the propensity if asked to, or if a column that was known beforehand differs between arms."""
     roles, sample, features = design.roles, experiment.sample, design.features
-    vouched = [*roles.before, *(roles.protected if roles.estimates else ())]
-    names = {*features} if roles.estimates else {name for name in vouched if name in features}
-    if others := [name for name in vouched if name not in features]:
-        names.update(choose_features(sample.table, others, roles.unusable, (), trust_names=False)[0])
-    if not names:
+    protected = _informative(sample.table, {*roles.protected, *features.sensitive} - {*roles.columns})
+    predictors = [*features.usable, *design.adjusted_for]
+    vouched = [name for name in predictors if roles.estimates or name in roles.before]
+    if not (names := sorted({*vouched, *protected})):
         return
-    binning = Binning(sample.table, sorted(names))
-    offers = [arm for arm, chance in enumerate(sample.chances) if arm and sample.offers > 1 and chance.all()]
+    binning = Binning(sample.table, names)
+    offers = [arm for arm, it in enumerate(sample.arm_chances) if arm and len(sample.arms) > 2 and it.all()]
+    # A needless adjustment costs little, but a declared propensity or a protected column needs more evidence.
+    eager, bar = set(() if roles.propensity else vouched), FALSE_ALARMS / len(names)
     found = {}
     for arm in (0, *offers):
         view = partial(_view, arm, weighted=False)
         everywhere = experiment.binned(binning, view, "Comparing the arms")
-        found[arm] = differences(binning, view(sample)[1], eager=True, everywhere=everywhere)
+        found[arm] = [
+            replace(
+                it, imbalanced=it.imbalanced and (roles.estimates or it.column in eager or it.p_value < bar)
+            )
+            for it in differences(binning, view(sample)[1], eager=True, everywhere=everywhere)
+        ]
     imbalanced = list(dict.fromkeys(it.column for each in found.values() for it in each if it.imbalanced))
 
-    if roles.estimates or (imbalanced and roles.propensity is None):
+    if roles.estimates or imbalanced:
         models = []
-        for arm in found if len(offers) == sample.offers else [0]:
+        for arm in found if len(offers) == len(sample.arms) - 1 else [0]:
             view = partial(_view, arm, weighted=True)
             everywhere = experiment.binned(binning, view, "Estimating the propensity")
             models.append(model_chance(binning, found[arm], view(sample)[1], roles.estimates, everywhere))
@@ -90,13 +131,12 @@ def _adjust(design: Design, experiment: Whole) -> None:
             "those were all measured before treatment and nothing else decided who was treated.",
         )
     if imbalanced:
-        action = "is adjusted for that" if roles.propensity is None else "is used as given"
-        design.notes += (f"The arms differ in {listed(imbalanced)}; the propensity {action}.",)
+        design.notes += (f"The arms differ in {listed(imbalanced)}; the propensity is adjusted for that.",)
 
 
 def _view(arm: int, part: Experiment, weighted: bool) -> tuple[Table, Assignment]:
     """One offer against all other rows; for arm 0, any treatment against none."""
     if not (arm or weighted):
         return part.table, part.assignment
-    got, chance = (part.arm == arm, part.chances[arm]) if arm else (part.treated, part.propensity)
+    got, chance = (part.arm == arm, part.arm_chances[arm]) if arm else (part.treated, part.propensity)
     return part.table, Assignment(got, chance, part.clusters, part.cluster_keys)

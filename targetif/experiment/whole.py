@@ -40,12 +40,19 @@ class Whole(ABC):
         """The sum of `function` over the parts, which hold `columns` besides those that have a role."""
 
     def binned(
-        self, binning: Binning, view: Callable[[Experiment], tuple[Table, Assignment]], doing: str
+        self,
+        binning: Binning,
+        view: Callable[[Experiment], tuple[Table, Assignment]],
+        doing: str,
+        held: Sequence[str] | None = None,
     ) -> Everywhere | None:
-        """A way to reach every part's `view` in the sample's bins, if the sample is not all the rows."""
+        """A way to reach every part's `view` in the sample's bins, if the sample is not all the rows.
+
+        The parts must hold the binned columns, unless `held` names others.
+        """
         if self.sample is self:
             return None
-        bins, columns = binning.without_rows(), binning.names
+        bins, columns = binning.without_rows(), binning.names if held is None else held
 
         def everywhere(function: Callable[..., Tally]) -> Tally:
             def of_part(part: Experiment) -> Tally:

@@ -6,6 +6,8 @@ from typing import TypeAlias
 
 INTERVALS = "Figures are per customer. The range in brackets is a 95% interval."
 
+UNCONFIRMED = "not confirmed by the holdout"
+
 FEWEST_SHOWN = 10
 """Pages get passed around, so nothing on one describes a group of fewer customers than this."""
 

@@ -8,8 +8,8 @@ from targetif.blackbox.compliance import Compliance
 from targetif.blackbox.lineup import SENTENCE, TREE
 from targetif.blackbox.result import Comparison, Length
 from targetif.experiment import Estimate
-from targetif.report.blocks import Notes, Quote, Table, Text
-from targetif.report.search import extra_blocks
+from targetif.report.blocks import Notes, Table, Text
+from targetif.report.search import extra_blocks, policy_box
 from targetif.report.terminal import show
 
 
@@ -82,7 +82,7 @@ def show_comparison(comparison: Comparison) -> None:
 
 def _blocks(comparison: Comparison) -> Iterator[Text]:
     holdout = comparison.best.holdout
-    yield Quote(str(comparison.policy), "Policy")
+    yield policy_box(comparison.policy, comparison.search.holdout)
     yield f"{comparison.verdict} {comparison.retention}"
     yield from compliance_blocks(comparison.compliance)
     yield f"Per customer, in {holdout.unit}, on {holdout.rows:,} held-out rows, with 95% intervals:"
@@ -92,7 +92,7 @@ def _blocks(comparison: Comparison) -> Iterator[Text]:
     if not comparison.alike:
         yield overlap_table(comparison)
     if ex_post := comparison.ex_post:
-        yield Quote(str(ex_post.policy), "Ex post policy")
+        yield policy_box(ex_post.policy, ex_post.chosen.holdout, "Ex post policy")
         yield from ex_post.summary()
         for name, lengths in (("direct", comparison.lengths), ("ex post", ex_post.lengths)):
             yield f"The {name} sentence and its cost of explanation, by length:"

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from targetif.experiment import PolicyValue
-from targetif.report.blocks import Notes, Quote, Table, Text
+from targetif.policy import Policy
+from targetif.report.blocks import UNCONFIRMED, Notes, Quote, Table, Text
 from targetif.report.terminal import show
 from targetif.report.value import rates_table, value_table
 from targetif.search.result import PathPoint, SearchResult
@@ -36,16 +37,24 @@ def extra_blocks(result: SearchResult) -> Iterator[Text]:
     yield rates_table(result.protected)
 
 
+def policy_box(policy: Policy, holdout: PolicyValue | None, label: str = "Policy") -> Quote:
+    """A policy that has not shown a gain says so in its own box."""
+    if holdout is None or holdout.reliable:
+        return Quote(str(policy), label)
+    return Quote(f"{policy}\n\n# {holdout.verdict}", f"{label}, {UNCONFIRMED}")
+
+
 def show_search(result: SearchResult) -> None:
     show(_blocks(result))
 
 
 def _blocks(result: SearchResult) -> Iterator[Text]:
-    yield Quote(str(result.policy), "Policy")
+    yield policy_box(result.policy, result.holdout)
     if (held := result.holdout) is None:
         yield Notes([result.judgement, result.blanket])
     else:
-        yield from (held.reach("held-out rows"), value_table(held), Notes([held.verdict, result.blanket]))
+        verdict = [held.verdict] if held.reliable else []
+        yield from (held.reach("held-out rows"), value_table(held), Notes([*verdict, result.blanket]))
     gains = ["Gain in training", *["Gain on the holdout"] * bool(held)]
     if result.frontier:
         spends = any(it.training.spend for it in result.frontier)

@@ -8,15 +8,14 @@ _COLUMNS_SHOWN = 8
 
 
 def show_soundness(result: Soundness) -> None:
-    leaks = Notes(["Suspected leaks:", *(f"  {leak}" for leak in result.leaks)] if result.leaks else [])
     show(
         [
             arms_table(result),
             facts_table(result),
             _balance(result),
-            leaks,
             Notes(result.notes),
             result.verdict,
+            Notes(result.gaps),
         ]
     )
 

@@ -8,7 +8,6 @@ The evidence adds up over rows, so a column that is surveyed in batches is read 
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, reduce
@@ -16,12 +15,11 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from targetif.compiler.cells import BLANKS, fold
+from targetif.compiler.cells import fold
 from targetif.compiler.kinds import Kind
 from targetif.compiler.lower import Code
 from targetif.errors import DataError, UsageError
 from targetif.runtime.column import Array, Column, Source, TwoReadingsError, misfit
-from targetif.runtime.notation import is_number
 from targetif.runtime.numerals import Parsed
 from targetif.runtime.sources import without_codes
 from targetif.runtime.written import CONVENTIONS, Cell, Written
@@ -31,8 +29,6 @@ DateOrder: TypeAlias = Literal["day-first", "month-first"]
 # The survey of a whole column for one kind, with some texts counting as blank.
 Surveys: TypeAlias = Callable[[Kind, frozenset[str]], "Survey"]
 
-_STRAY_SHARE = 0.1
-_STRAY_NOTE = re.compile(r"`(.*?)` is read as text, because .*", re.DOTALL)
 _OPTIONS = {Kind.NUMBER: "--decimal", Kind.DATE: "--dates"}
 
 
@@ -211,26 +207,3 @@ def spelled(written: Written, habits: Habits = PLAIN, surveys: Surveys | None = 
         raise misfit(written.name, kind, found.row, found.text)
 
     return read
-
-
-def stray_text(column: Column) -> str | None:
-    if column.kind is not Kind.TEXT:
-        return None
-    strays = []
-    for level, written in enumerate(column.levels):
-        if fold(written) not in BLANKS and not is_number(written):
-            strays.append(level)
-            if len(strays) > _STRAY_SHARE * len(column.levels):
-                return None
-    if not strays:
-        return None
-    shown, row = column.levels[strays[0]], int(np.argmax(column.values == strays[0]))
-    return (
-        f'`{column.name}` is read as text, because row {row + 1:,} holds "{shown}" '
-        f'among numbers. Correct the cell or, if it stands for a blank, give --missing "{shown}".'
-    )
-
-
-def without_stray_cell(note: str) -> str:
-    """A note of `stray_text` without its row and its cell. Any other note stays as it is."""
-    return _STRAY_NOTE.sub(r"\1 is read as text: a few cells are not numbers.", note)

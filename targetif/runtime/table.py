@@ -64,7 +64,6 @@ class Table:
         self.context = context = context or Context.of(self.names, cached)
         self._column = lru_cache(kept)(lambda place: _settled(cached[place], context))
         self._kept = kept
-        self._taken_from: Table | None = None
 
     def __len__(self) -> int:
         return self._rows
@@ -107,14 +106,6 @@ class Table:
         sources[place] = lambda kind, codes: column if kind is read.kind else own(kind, codes)
         return self._derived(sources, self._rows, self.first_row)
 
-    def stray_text(self, name: str) -> str | None:
-        """A note, if a few words are all that keep a column from being numbers."""
-        from targetif.runtime.spelling import stray_text
-
-        return (
-            stray_text(self.column(name)) if self._taken_from is None else self._taken_from.stray_text(name)
-        )
-
     def kinds(self) -> dict[str, Kind]:
         return {name: self.column(name).kind for name in self.names}
 
@@ -132,7 +123,7 @@ class Table:
                 return whole(place).take(rows)
             return replace(own, source=sources[place])
 
-        part._column, part._taken_from = lru_cache(part._kept)(column), self
+        part._column = lru_cache(part._kept)(column)
         return part
 
     def without(self, codes: Iterable[Code | float]) -> Table:

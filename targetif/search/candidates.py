@@ -104,7 +104,7 @@ def _count(bins: Bins) -> int:
 def _date_cuts(
     name: str, days: NDArray[np.int64], bins: int, as_of: date | None
 ) -> Iterator[nodes.Comparison]:
-    """Days before `as_of` where that is known, so that the clause does not go stale."""
+    """Days before `as_of`. Fixed days would go stale in a sentence, and serve only to slice figures."""
     if as_of is not None and (ages := as_of.toordinal() - EPOCH - days).min() >= 0:
         # The last day counts as within, so a round span stays round unless that would take in every row.
         spans = {min(int(age), int(ages.max()) - 1) for _, age in round_cuts(np.sort(ages), bins)}

@@ -14,6 +14,7 @@ from targetif.experiment.features import Names, choose_features, match
 from targetif.grammar import walk
 from targetif.policy import Policy
 from targetif.progress import listening, stage
+from targetif.runtime.column import EPOCH
 from targetif.runtime.mask import condition_mask
 from targetif.runtime.table import as_table
 from targetif.search.candidates import column_candidates
@@ -106,7 +107,12 @@ def complexity(
     if candidates is not None:
         raise UsageError("The candidates come from --data, so leave out --candidates.")
     table = as_table(data)
-    names = choose_features(table, features, match(ignore, table, "--ignore"), ())[0] if len(table) else ()
+    today = None if as_of is None else as_of.toordinal() - EPOCH
+    names = (
+        choose_features(table, features, match(ignore, table, "--ignore"), (), today).usable
+        if len(table)
+        else ()
+    )
     found = [it for name in names for it in column_candidates(table.column(name), "auto", as_of, False)]
     if not found:
         raise DataError("The table has no rows, or no column that a sentence could use.")

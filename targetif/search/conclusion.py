@@ -5,10 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from targetif.compiler.kinds import find_column, fold
+from targetif.experiment import Whole
+from targetif.experiment.checks.examination import Examination
+from targetif.experiment.checks.later import ask_about
+from targetif.grammar import walk
 from targetif.policy import Policy
 from targetif.progress import stage
 from targetif.search.fitted import Fitted
 from targetif.search.options import SearchOptions
+from targetif.search.recording import Recorder
 from targetif.search.result import Alternative, PathPoint, SearchResult
 from targetif.search.selection import Choice
 from targetif.search.training import Training
@@ -19,9 +25,16 @@ _CAPS = np.arange(1, 11) / 10
 
 
 def conclude(
-    fitted: Fitted, training: Training, valuer: Valuer, options: SearchOptions, keywords: dict[str, Any]
+    fitted: Fitted,
+    training: Training,
+    valuer: Valuer,
+    options: SearchOptions,
+    keywords: dict[str, Any],
+    examination: Examination,
 ) -> SearchResult:
     policy, choice, pool = fitted.policy, fitted.choice, training.pool
+    _ask_about_columns(policy, valuer.whole, options)
+    recorded = Recorder(valuer.training.rows, valuer.whole, pool, options, keywords)
     others = [training.policy(plan) for plan in (choice.path if choice else ()) if plan]
     # The chosen policy stands for its own length, and for its own share.
     by_length = {it.clauses: it for it in (*others, policy)}
@@ -29,15 +42,15 @@ def conclude(
     policies = list(dict.fromkeys([*by_length.values(), *capped, *(it.policy for it in fitted.runners)]))
     with stage("Judging the policy"):
         values = zip(policies, valuer.values(policies), strict=True)
-        points = {it: PathPoint(it, *value, it == policy) for it, value in values}
+        points = {it: PathPoint(recorded(it, value[1]), *value, it == policy) for it, value in values}
         average_gain, protected = valuer.average_gain(), valuer.protected(policy)
     by_share = {points[it].training.share: points[it] for it in (*capped, policy) if capped}
     change = None
     if options.given and fitted.edits is not None:
-        change = valuer.change(Policy(options.given), policy, fitted.edits)
+        change = valuer.change(Policy(options.given), points[policy].policy, fitted.edits)
     limits = f", within {listed([limit.name for limit in training.limits])}" if training.limits else ""
     return SearchResult(
-        policy=policy,
+        policy=points[policy].policy,
         share=points[policy].training.share,
         holdout=points[policy].holdout,
         average_gain=average_gain,
@@ -54,13 +67,27 @@ def conclude(
         path=tuple(points[by_length[length]] for length in sorted(by_length)),
         frontier=tuple(by_share[share] for share in sorted(by_share)),
         alternatives=tuple(
-            Alternative(it.policy, it.without, it.kept, points[it.policy].holdout) for it in fitted.runners
+            Alternative(points[it.policy].policy, it.without, it.kept, points[it.policy].holdout)
+            for it in fitted.runners
         ),
         change=change,
         protected=protected,
-        notes=(*fitted.notes, *_notes(training, valuer, options), *valuer.whole.sample.notes),
+        notes=(
+            *fitted.notes,
+            *_notes(training, valuer, options),
+            *examination.notes,
+            *valuer.whole.sample.notes,
+        ),
         options={**keywords, "seed": options.seed},
     )
+
+
+def _ask_about_columns(policy: Policy, whole: Whole, options: SearchOptions) -> None:
+    """Before any figure is reported, for the sentence's columns that the user has not vouched for."""
+    written = set() if options.given is None else set(map(fold, walk.columns(options.given)))
+    clauses = walk.sentence_clauses(policy.document)
+    read = {find_column(clause.column, whole.sample.table.names) for clause in clauses}
+    ask_about(whole, read, "The best sentence", chosen=True, given={it for it in read if fold(it) in written})
 
 
 def _capped(training: Training, choice: Choice) -> list[Policy]:
@@ -85,4 +112,4 @@ def _notes(training: Training, valuer: Valuer, options: SearchOptions) -> Iterat
     searched, offered = len(training.pool.places), training.pool.columns
     if searched < offered:
         yield f"Searched the {searched:,} most promising of {offered:,} columns, chosen on the training rows."
-    yield from training.pool.notes
+    yield from (*training.pool.notes, *training.scores.notes)

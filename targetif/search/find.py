@@ -6,9 +6,10 @@ from functools import cache, partial
 from typing import Any
 
 from targetif.errors import UsageError
-from targetif.experiment import Experiment, LeakError, Whole, actions_taken, split, stop_on_leaks
+from targetif.experiment import Experiment, Whole, actions_taken, examine, split
+from targetif.experiment.checks.later import ask_about
 from targetif.experiment.evaluation import columns_read, safeguards_on
-from targetif.experiment.leaks import find_leaks
+from targetif.experiment.fingerprint import Fingerprint
 from targetif.grammar import nodes, walk
 from targetif.policy import Policy
 from targetif.search.complexity import Complexity, measure, rademacher
@@ -29,7 +30,7 @@ def find_policy(
     experiment: Experiment, *, announce: Callable[[str], None] = lambda message: None, **keywords: Any
 ) -> SearchResult:
     """`targetif.find_policy`, for an experiment in memory."""
-    return search(experiment, keywords, announce, keep_screened=False)[0]
+    return search(experiment, keywords, announce, keep_screened=False, every_column=False)[0]
 
 
 def search(
@@ -38,12 +39,17 @@ def search(
     announce: Callable[[str], None],
     *,
     keep_screened: bool = True,
+    every_column: bool = True,
 ) -> tuple[SearchResult, Training]:
-    """`find_policy`'s result, and what it learned from the training rows, for further searches."""
+    """`find_policy`'s result, and what it learned from the training rows, for further searches.
+
+    With `every_column`, models that read all the features will be judged on the same holdout.
+    """
     options = SearchOptions(**keywords).with_preset()
     rows, holdout = split(experiment, options.holdout, options.seed)
-    check_given(experiment, options)
-    stop_on_leaks(experiment)
+    examination = examine(experiment, check_given(experiment, holdout, options)).passed()
+    if every_column:
+        ask_about(experiment, experiment.features, "A black box")
     training = train(rows, experiment, options, keep_screened=keep_screened)
     if options.given is None:
         fitted = search_freely(training, options, announce)
@@ -53,7 +59,7 @@ def search(
     # Nothing below may change the policy.
     held = None if holdout is None else Side(holdout, cache(training.scores.on))
     valuer = Valuer(experiment, Side(rows, lambda _: training.scores), held)
-    result = conclude(fitted, training, valuer, options, keywords)
+    result = conclude(fitted, training, valuer, options, keywords, examination)
     actions = partial(actions_taken, result.policy.document, rows)
     result = replace(
         result,
@@ -64,15 +70,17 @@ def search(
     return result, training
 
 
-def check_given(whole: Whole, options: SearchOptions) -> None:
-    """What the user wrote goes into the policy too, so it is held to the same rules as a found clause."""
+def check_given(whole: Whole, holdout: Whole | None, options: SearchOptions) -> set[str]:
+    """The columns that the user's own statements read. They are held to the rules for a found clause."""
     experiment = whole.sample
     check_request(options.clauses or 0, options.method, options.time_limit, experiment.offers)
     if experiment.offers > 1 and (options.bootstrap or options.complexity):
         raise UsageError("--bootstrap and --complexity cover one offer. Name it with --treated.")
     sentence = options.given.sentence if options.given else nodes.Target(nodes.Constant(True))
     read = columns_read(nodes.Document((sentence, *options.read_vocabulary().statements)), experiment)
-    if protected := columns_read(nodes.Document((sentence,)), experiment) & set(experiment.protected):
+    if protected := columns_read(nodes.Document((sentence,)), experiment) & set(
+        experiment.design.roles.protected
+    ):
         raise UsageError(f"The given sentence reads {listed(sorted(protected))}, which is --protected.")
     clauses = walk.sentence_clauses(nodes.Document((sentence,)))
     written = nodes.Target(
@@ -80,9 +88,17 @@ def check_given(whole: Whole, options: SearchOptions) -> None:
     )  # It has no holes.
     given = nodes.Document((written, *options.read_vocabulary().statements))
     safeguards_on(given, whole).judge(allow_unseen=True)
-    others = sorted(read.difference(experiment.features))
-    if others and (leaks := find_leaks(whole, others)):
-        raise LeakError(leaks, in_policy=True)
+    if holdout is not None and (start := options.start_policy) is not None and start.record:
+        source = Fingerprint.in_record(start.record)
+        if source.overlaps(holdout):
+            raise UsageError(
+                "The policy of --start was found on some of the rows that this search would hold "
+                "out, so they "
+                f"would flatter it. Use its table with --seed {source.seed} --holdout "
+                f"{source.holdout:g}, or a "
+                "new experiment."
+            )
+    return read
 
 
 def _complexity(training: Training, policy: Policy, options: SearchOptions) -> Complexity:

@@ -122,9 +122,11 @@ class SearchOptions:
         """The template, or the policy to start from."""
         if self.template is not None:
             return parse_template(self.template, "--template", vocabulary=self._vocabulary)
-        if self.start is None:
-            return None
-        return (self.start if isinstance(self.start, Policy) else load(self.start)).document
+        return None if self.start_policy is None else self.start_policy.document
+
+    @cached_property
+    def start_policy(self) -> Policy | None:
+        return self.start if self.start is None or isinstance(self.start, Policy) else load(self.start)
 
     def read_vocabulary(self) -> Document:
         """The user's phrases and rules, from the vocabulary file and from a given policy or template."""

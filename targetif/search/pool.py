@@ -6,7 +6,6 @@ The rows come from the runtime, so the sentence that was scored is the sentence 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
@@ -15,14 +14,13 @@ import numpy as np
 
 from targetif.compiler.cells import TIME_UNITS
 from targetif.compiler.kinds import Kind, fold
-from targetif.compiler.lower import Code, Lowering, Read, blank_codes
+from targetif.compiler.lower import Lowering
 from targetif.errors import ExperimentError
 from targetif.experiment import Experiment
 from targetif.grammar import nodes, walk
 from targetif.grammar.spelling import can_write, singular
 from targetif.numeric import Bytes, Floats, Words
 from targetif.progress import stage
-from targetif.runtime.ambiguous_cells import future_short_years
 from targetif.runtime.marks import marked_levels
 from targetif.runtime.mask import condition_mask
 from targetif.runtime.table import Column
@@ -163,8 +161,6 @@ def build_pool(
             codes = _codes(vocabulary, name)
             column = training.table.column(name).without(codes)
             readings += _readings(column, vocabulary)
-            if column.has_short_years:
-                _refuse_future_years(training, name, blank_codes(codes))
             if column.origin == "duration" or column.instants:  # Cuts are in the policy's own unit or zone.
                 days: nodes.Clause = nodes.WithinLast(name, 0)
                 clause = days if column.kind is Kind.DATE else nodes.Compare(name, ">", Decimal(0))
@@ -192,17 +188,6 @@ def build_pool(
     return Pool(
         tuple(candidates), np.array(bits), len(training), different, columns, tuple(notes), tuple(readings)
     )
-
-
-def _refuse_future_years(training: Experiment, name: str, codes: frozenset[Code]) -> None:
-    rows = future_short_years(training.table, Read(name, Kind.DATE, codes), date.today())
-    if rows is not None and rows.any():
-        year = training.table.column(name).cell(int(rows.argmax())).year
-        raise ExperimentError(
-            f"`{name}` has years of two digits, and one could be {year - 100} or {year}. "
-            "Export the dates with "
-            "years of four digits, or leave the column out with --ignore."
-        )
 
 
 def _readings(column: Column, vocabulary: nodes.Document) -> Iterator[nodes.Statement]:

@@ -170,7 +170,10 @@ class SearchResult:
             )
             if it
         ]
-        return "\n".join([self.sentence, self.judgement, *extras, self.proof, *self.notes])
+        lead = [self.sentence, *([self.holdout.verdict] if self.holdout else [])]
+        return "\n".join(
+            [*lead, self.judgement.removesuffix(f"\n{lead[-1]}"), *extras, self.proof, *self.notes]
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return {

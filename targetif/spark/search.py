@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from targetif.errors import TargetifError, UsageError
-from targetif.experiment import Experiment, ExperimentInParts, Scorer, assign_folds, stop_on_leaks
+from targetif.experiment import Experiment, ExperimentInParts, Scorer, assign_folds, examine
 from targetif.experiment.evaluation import columns_read
 from targetif.experiment.parts import Part
 from targetif.grammar import nodes
@@ -49,15 +49,14 @@ def find_policy(
         )
     options = SearchOptions(**keywords).with_preset()
     rows, holdout = experiment.split(options.holdout, options.seed)
-    check_given(experiment, options)
-    stop_on_leaks(experiment)
+    examination = examine(experiment, check_given(experiment, holdout, options)).passed()
 
     scorer = Scorer(rows, options.scores, seed=options.seed)
     with _train(rows, experiment, scorer, options) as training:
         fitted = search_freely(training, options, announce)
         held = None if holdout is None else Side(holdout, scorer.on, scorer.columns)
         valuer = Valuer(experiment, Side(rows, scorer, scorer.columns), held)
-        result = conclude(fitted, training, valuer, options, keywords)
+        result = conclude(fitted, training, valuer, options, keywords, examination)
     return replace(result, notes=(*result.notes, *_notes(rows, scorer, options)))
 
 

@@ -14,7 +14,7 @@ from targetif.errors import ExperimentError, UsageError
 from targetif.experiment import Experiment, assign_folds, policy_value, split, targeting_rates
 from targetif.numeric import Floats
 from targetif.progress import stage
-from targetif.search.find import find_policy
+from targetif.search.find import search as find
 from targetif.search.options import SearchOptions
 from targetif.uplift.bases import make_base
 from targetif.uplift.bridge import Bridge, project_gains
@@ -58,8 +58,9 @@ def model_uplift(experiment: Experiment, **keywords: Any) -> UpliftResult:
     assert holdout is not None
     classify = is_yes_no(experiment) and options.learner in OF_OUTCOMES
     base = make_base(options.base, options.settings, classify=classify, rows=len(rows), seed=seed)
-    # The search comes first, since it stops on a leak.
-    direct = find_policy(experiment, clauses=options.clauses, holdout=options.holdout, seed=seed).policy
+    # The search comes first, since it examines the experiment.
+    steering = {"clauses": options.clauses, "holdout": options.holdout, "seed": seed}
+    direct = find(experiment, steering, lambda message: None, keep_screened=False)[0].policy
 
     training, settings = Sample.of(rows, seed), dict(options.settings)
     if options.refits is None:
@@ -127,7 +128,7 @@ def model_uplift(experiment: Experiment, **keywords: Any) -> UpliftResult:
         routes=routes,
         routes_exact=routes_exact,
         dependence=dependences(model, refits, grids, held.matrix, background, shapley, measurer, seed),
-        notes=(*_notes(experiment, uplift), *experiment.notes),
+        notes=(*_notes(experiment, uplift), experiment.design.comparison, *experiment.notes),
     )
 
 

@@ -21,7 +21,7 @@ def noisy_decisions(table, seed):
 @pytest.mark.parametrize("seed, clauses", list(product(range(3), (1, 2, 3))))
 def test_in_sample_the_direct_sentence_is_at_least_as_good(seed, clauses):
     table = planted(600, seed)[0]
-    rows = experiment(table)
+    rows = experiment(table, features="a,b,z,kind")
     gains = score(rows, "ipw").gains
     direct = find_policy(rows, holdout=0, clauses=clauses, **EXACT)
     ex_post = project(noisy_decisions(table, seed), rows, options=SearchOptions(clauses=clauses, **EXACT))

@@ -111,17 +111,19 @@ def test_each_corrected_command_runs_as_printed(cli, data, earlier):
     policy.write_text("Target everyone.")
     path = study(data, STUDY + 'ignore = "x3"')
     status, _, err = cli("evaluate", policy, data, "--study", path, "--propensity", "estimate", *earlier)
-    ignoring, vouching = (shlex.split(line) for line in err.splitlines() if line.startswith("  targetif "))
+    (command,) = (shlex.split(line) for line in err.splitlines() if line.startswith("  targetif "))
     assert status == 2
-    assert ignoring[-3:] == ["bought, later", "--ignore", f"x3,{'x4,' * bool(earlier)}-items"]
-    assert vouching[-3:] == ["--before", "bought, later", "--before=-items"]
-    assert cli(*ignoring[1:]).status == cli(*vouching[1:]).status == 0
+    assert command[-3:] == ["--ignore", "bought, later", "--ignore=-items"]
+    assert "x3" not in command[command.index("--features") + 1]
+    assert cli(*command[1:]).status == 0
 
 
-def test_search_on_hillstroms_spend_stops_with_both_commands(cli, public_data):
+def test_search_on_hillstroms_spend_stops_with_a_list_of_features(cli, public_data):
     command = ["search", str(public_data / "hillstrom.csv.gz"), "--treatment", "segment"]
     command += ["--control", "No E-Mail", "--treated", "Mens E-Mail", "--outcome", "spend"]
     status, out, err = cli(*command)
     assert (status, out) == (2, "")
-    for remedy in ("--ignore", "--before"):
-        assert shlex.join(["targetif", *command, remedy, "visit,conversion"]) in err
+    (remedy,) = (shlex.split(line) for line in err.splitlines() if line.startswith("  targetif "))
+    assert remedy[: len(command) + 2] == ["targetif", *command, "--features"]
+    assert remedy[-2:] == ["--ignore", "visit,conversion"]
+    assert cli(*remedy[1:]).status == 0

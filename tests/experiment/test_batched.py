@@ -24,7 +24,7 @@ def small_sample(monkeypatch):
 @pytest.fixture
 def frame():
     table, random = simulate("revenue", ROWS, rate=0.2, homes=500).table, np.random.default_rng(1)
-    table["arm"] = np.where(table.pop("w"), "mail", "none")
+    table["arm"] = np.where(random.random(len(table.pop("w"))) < 0.5, "mail", "none")
     table["zip"] = random.choice(["02134", "10001", "60637"], ROWS)
     return pd.DataFrame(table | {"k": random.uniform(1, 2, ROWS), "p": 0.5, "postage": 0.25})
 

@@ -29,7 +29,7 @@ def test_a_leak_that_the_policy_ignores_does_not_bias_the_result():
     world.table["bought"] = world.table["y"] > 0
     found = targetif.evaluate(policy, world.experiment())
     assert found.gain_over_nobody == clean.gain_over_nobody
-    assert "Not adjusted for bought" in found.notes[0]
+    assert "Not adjusted for bought" in str(found)
     with pytest.raises(LeakError):
         targetif.evaluate(policy, world.experiment(propensity="estimate"))
 
@@ -38,7 +38,7 @@ def test_a_policy_that_reads_a_leak_or_a_role_is_refused():
     world = simulate("revenue", 5000)
     world.table["bought"] = world.table["y"] > 0
     for options in ({}, {"ignore": "bought"}):
-        with pytest.raises(LeakError, match="take it out of the policy"):
+        with pytest.raises(LeakError, match="take bought out of the policy"):
             targetif.evaluate(targetif.parse("Target a customer if bought."), world.experiment(**options))
     vouched = world.experiment(ignore="bought", before="bought")
     assert 0 < targetif.evaluate(targetif.parse("Target a customer if bought."), vouched).share < 0.1

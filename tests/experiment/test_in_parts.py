@@ -26,6 +26,7 @@ ROWS = 6000
 TARGET = parse("Target a customer if x0 is above 0.")
 SEND = parse('Send "a" if x0 is above 0; otherwise send "b" if x1 is above 0.')
 ONE = {"treatment": "w", "outcome": "y", "features": "x*"}
+BY_HOME = ONE | {"treatment": "home_mailed"}
 SEVERAL = {"treatment": "arm", "control": "none", "outcome": "y", "features": "x*"}
 
 
@@ -63,6 +64,7 @@ def in_parts(table, count=7, sample_rows=1500, **options):
 def table():
     random = np.random.default_rng(3)
     table = simulate("revenue", ROWS, rate=0.2, homes=900).table
+    table["home_mailed"], table["w"] = table["w"], random.random(ROWS) < 0.5
     region = random.choice(["north", "North", "south", "west"], ROWS, p=[0.4, 0.1, 0.3, 0.2])
     return table | {
         "region": region,
@@ -74,6 +76,9 @@ def table():
         "chance": np.where(region == "south", 0.48, 0.52),
         "sex": random.choice([1, 2, np.nan], ROWS),
         "gappy": np.where(np.arange(ROWS) % 50 == 7, -999, table["y"]),
+        "pair": np.arange(ROWS) // 2,
+        "second": random.permuted(np.tile([0, 1], (ROWS // 2, 1)), axis=1).ravel(),
+        "copies": random.choice(3, ROWS, p=[0.05, 0.85, 0.1]),
         "huge": table["y"] + 1e9,
     }
 
@@ -89,11 +94,14 @@ def flat(result):
 
 DESIGNS = {
     "plain": ONE,
-    "clusters": ONE | {"cluster": "home"},
-    "named clusters": ONE | {"cluster": "street", "weight": "stands_for"},
+    "clusters": BY_HOME | {"cluster": "home"},
+    "named clusters": BY_HOME | {"cluster": "street", "weight": "stands_for"},
     "strata": ONE | {"strata": "region", "weight": "stands_for", "protected": "region,sex", "cap": 300},
     "prices": ONE | {"margin": "margin", "cost": "postage", "redemption_cost": 3, "goal": "minimize"},
-    "declared": ONE | {"propensity": "chance", "cluster": "home"},
+    "declared": BY_HOME | {"propensity": "chance", "cluster": "home"},
+    "pairs": ONE | {"treatment": "second", "strata": "pair"},
+    "counts": ONE | {"weight": "copies", "weight_kind": "counts"},
+    "by arm": SEVERAL | {"propensity": {"a": 0.5, "b": 0.2}},
     "blanks": ONE | {"outcome": "gappy", "missing": -999, "drop_missing": True},
     "a large mean": ONE | {"outcome": "huge"},
     "offers": SEVERAL | {"strata": "region", "margin": 0.4, "cost": {"a": 1, "b": 2}},
@@ -123,7 +131,9 @@ def test_no_result_depends_on_the_division(table):
     found = []
     for labels, whole_clusters in ((np.arange(ROWS) % 3, False), (table["home"] % 5, True)):
         parts = Divided(table, labels, whole_clusters)
-        training, holdout = ExperimentInParts(parts, sample_rows=2000, cluster="home", **ONE).split(0.25, 1)
+        training, holdout = ExperimentInParts(parts, sample_rows=2000, cluster="home", **BY_HOME).split(
+            0.25, 1
+        )
         scorer = Scorer(training)
 
         def tally(part, scorer=scorer):

@@ -76,15 +76,14 @@ def test_a_date_after_the_experiment_is_a_leak():
     assert suspect("revenue", days, as_of="2024-02-29") == ()
 
 
-def test_a_vouched_column_adjusts_the_propensity_unless_one_was_given():
+def test_a_vouched_column_adjusts_the_propensity_even_if_one_was_given():
     world = simulate("continuous", 10_000)
     world.table["size"] = np.random.default_rng(1).poisson(2 + 0.3 * world.table["w"])
     adjusted, given = world.experiment(before="size"), world.experiment(before="size", propensity=0.5)
     small = world.table["size"] == 0
     assert adjusted.propensity[small] == pytest.approx(world.table["w"][small].mean(), abs=0.002)
     assert adjusted.notes == ("The arms differ in size; the propensity is adjusted for that.",)
-    assert np.ptp(given.propensity) == 0
-    assert given.notes == ("The arms differ in size; the propensity is used as given.",)
+    assert given.propensity == pytest.approx(adjusted.propensity, abs=0.01)
     assert world.experiment(before="x1", ignore="size").notes == ()
 
 
@@ -98,14 +97,14 @@ def test_an_estimated_propensity_names_the_columns_that_differ():
     assert np.abs(estimated.propensity - 1 / (1 + np.exp(-world.table["x1"] / 2))).mean() < 0.02
 
 
-def test_the_error_gives_both_remedies_and_survives_a_process_pool():
+def test_the_error_gives_its_remedy_and_survives_a_process_pool():
     world = simulate("revenue", 3000)
     world.table["bought"] = world.table["y"] > 0
     with pytest.raises(LeakError) as caught:
         stop_on_leaks(world.experiment())
     message = str(pickle.loads(pickle.dumps(caught.value)))
-    assert "add ['bought'] to Experiment(ignore=...)" in message
-    assert "add ['bought'] to Experiment(before=...)" in message
+    assert "Experiment(..., features=['x0', " in message
+    assert "ignore=['bought'])" in message
 
 
 def sound_experiment(seed, rows, columns, share, design):

@@ -85,7 +85,7 @@ def test_verdicts():
         "reliably worse than targeting no one and targeting everyone" in policy_value(~helps, scores).verdict
     )
     world.table["y"] -= world.table["w"] * world.gains
-    idle = policy_value(helps, score(world.experiment()))
+    idle = policy_value(helps, score(world.experiment(features="x0,x1,x2,x3,x4,x5")))
     assert idle.verdict == "The policy shows no reliable gain over targeting no one or targeting everyone."
 
 

@@ -82,7 +82,8 @@ def test_threads_a_copied_column_and_the_order_of_columns_change_nothing(found, 
     first = found(TABLE)
     monkeypatch.setattr("os.sched_getaffinity", lambda process: range(4), raising=False)
     assert found(TABLE) == first
-    assert found(dict(reversed(changed(spend_again=TABLE["spend"]).items())))["policy"] == first["policy"]
+    assert found(dict(reversed(TABLE.items())))["policy"] == first["policy"]
+    assert found(changed(spend_again=TABLE["spend"]))["sentence"] == first["sentence"]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +112,9 @@ def test_the_output_names_the_columns_and_levels_that_were_not_searched(search):
 
 
 def test_a_handful_of_buyers_in_the_holdout_are_too_few_to_judge(search):
-    assert "too few to judge" in " ".join(search(changed(y=(ROW % 100 == 0) * 50.0)).out.split())
+    assert "too few to judge" in " ".join(
+        search(changed(y=(ROW % 100 == 0) * 50.0)).out.replace("│", "").split()
+    )
 
 
 @pytest.mark.parametrize(("effect", "sentence"), [(0.0, "Target no one."), (1.0, "Target everyone.")])

@@ -288,8 +288,9 @@ def test_search_writes_what_its_sentence_needs_to_run_as_it_was_scored():
 
 
 def test_search_stops_on_a_year_that_may_be_in_either_century():
-    trial = targetif.Experiment(experiment(born=["3/15/55", "3/15/85"]), treatment="mailed", outcome="noise")
-    with pytest.raises(targetif.TargetifError, match="1955 or 2055"):
+    table = experiment(born=["3/15/55", "3/15/85"])
+    trial = targetif.Experiment(table, treatment="mailed", outcome="noise", as_of="2026-01-01")
+    with pytest.raises(targetif.TargetifError, match="two-digit years are of the last century"):
         targetif.find_policy(trial)
 
 

@@ -62,6 +62,7 @@ def folder(tmp_path_factory):
             *files,
             *study,
             *extras.get(command, []),
+            *(["--ignore", "z"] if command != "check" else []),
             "--report",
             folder / f"{command}.html",
         ]
@@ -100,7 +101,7 @@ def test_the_browser_would_notice_a_request_and_an_error(browser, tmp_path):  # 
 def test_holds_no_customers_row(folder, command):
     text, drawn = words_of(folder / f"{command}.html")
     assert not re.search("Zaphod|Trillian|Prefect|987,?654", " ".join([text, *drawn]))
-    assert "z is read as text" in text
+    assert command != "check" or "A few cells keep `z` from being read" in text
 
 
 def test_leads_with_the_sentence_and_ends_with_the_run(folder):

@@ -103,7 +103,7 @@ def test_no_sentence_is_built_around_five_big_spenders(buyers, seed):
     }
     lucky = table["w"] & (table["region"] == "A") & (table["age"] > 65)
     table["y"][np.flatnonzero(lucky)[:5]] = 20_000
-    study = {"margin": 1, "cost": 1}
+    study = {"margin": 1, "cost": 1, "cap": 20_000}
     assert 'region is "A"' not in sentence(table, study, holdout=0)
     assert "region" in sentence(table, study, holdout=0, scores="dr", clauses=3)
 

@@ -168,7 +168,8 @@ def test_a_date_clause_counts_back_from_the_day_of_the_experiment():
     table = helping({"bought": np.datetime64("2024-06-30") - ages}, ages <= 90)
     policy = search(table, {"as_of": date(2024, 6, 30)}).policy
     assert policy.sentence == "Target a customer if bought is within the last 90 days."
-    assert "2024-04-" in search(table).sentence
+    with pytest.raises(TargetifError, match="as_of='2024-06-30'"):
+        search(table)
 
 
 def test_a_vocabulary_gives_the_words_and_the_exclusions(tmp_path):

@@ -29,6 +29,7 @@ def campaign(seed=0, rows=9000, noise=2.0, chances=None):
 
 
 def experiment(table, **options):
+    options.setdefault("features", [name for name in table if name not in ("offer", "sales")])
     return Experiment(
         table, treatment="offer", control="none", outcome="sales", margin=1, cost=COSTS, **options
     )
@@ -58,9 +59,9 @@ def test_the_search_equals_enumeration(budget):
     plans = plans[totals(plans, costs) <= (budget or np.inf)]
     result = find_policy(trial, clauses=3, scores="ipw", holdout=0, budget=budget)
     assert result.objective == pytest.approx(totals(plans, score(trial, "ipw").gains).max() / 600)
-    assert evaluate(result.policy, trial, scores="ipw").gain_over_nobody.estimate == pytest.approx(
-        result.objective
-    )
+    assert evaluate(
+        targetif.parse(result.sentence), trial, scores="ipw"
+    ).gain_over_nobody.estimate == pytest.approx(result.objective)
 
 
 @pytest.mark.parametrize("scores", ["ipw", "dr"])

@@ -27,7 +27,7 @@ def comparison_page(result: Comparison, experiment: Experiment) -> Page:
     if not result.alike and (percent := cost.percent_figures()):
         cards.append(("Cost in percent", percent[0], " to ".join(percent[1:])))
     lead: list[Block] = [
-        parts.quoted(result.policy, "The sentence"),
+        parts.quoted(result.policy, "The sentence", result.search.holdout),
         f"{result.verdict} {result.retention}",
         Cards(cards, f"A black box is a model that cannot say why it targets someone. {parts.RANGES}"),
         parts.earnings(own, "customers who took no part in finding it").replace("It", "The sentence", 1),

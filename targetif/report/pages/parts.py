@@ -8,21 +8,21 @@ from targetif.grammar import nodes
 from targetif.grammar.printer import Printer
 from targetif.policy import Policy
 from targetif.report import figures
-from targetif.report.blocks import FEWEST_SHOWN
+from targetif.report.blocks import FEWEST_SHOWN, UNCONFIRMED
 from targetif.report.page import Block, Cards, Notes, Picture, Quote, Section
 from targetif.report.value import rates_table
-from targetif.runtime.spelling import without_stray_cell
 
 _MOST_COLUMNS, _MOST_LEAVES = 6, 32
 
 RANGES = "Amounts are per customer, and each range is a 95% interval."
 
 
-def quoted(policy: Policy, label: str = "The policy") -> Quote:
-    """Every statement that affects whom the policy targets, each on a line of its own."""
+def quoted(policy: Policy, label: str = "The policy", holdout: PolicyValue | None = None) -> Quote:
+    """Every statement that affects whom the policy targets, each on a line; and the `holdout`'s doubts."""
     printer, statements = Printer(policy.document), policy.document.statements
     others = [it for it in statements if isinstance(it, nodes.Standing)]
-    return Quote("\n".join([policy.sentence, *map(printer.statement, others)]), label)
+    text = "\n".join([policy.sentence, *map(printer.statement, others)])
+    return Quote(text, label if holdout is None or holdout.reliable else f"{label}, {UNCONFIRMED}")
 
 
 def card(name: str, estimate: Estimate) -> tuple[str, str, str]:
@@ -45,7 +45,8 @@ def earnings(value: PolicyValue, customers: str) -> str:
     ]
     against = f", which is {' and '.join(gaps)}" * bool(gaps)
     average = f"Over all of them, targeted or not, it {result} a customer{against}."
-    return f"{value.reach(customers)} {average} {value.verdict}"
+    parts = [value.reach(customers), average]
+    return " ".join([*parts, value.verdict] if value.reliable else [value.verdict, *parts])
 
 
 def _rivals(value: PolicyValue) -> dict[str, Estimate]:
@@ -110,8 +111,7 @@ def overlap_picture(experiment: Experiment, without: Collection[str] = ()) -> Pi
 
 
 def notes_blocks(notes: Sequence[str]) -> list[Block]:
-    """The terminal quotes a stray cell so that it can be fixed. A page must not."""
-    return [Notes(list(map(without_stray_cell, notes)))] if notes else []
+    return [Notes(notes)] if notes else []
 
 
 def experiment_section(whole: Whole, notes: Sequence[str], without: Collection[str] = ()) -> Section:

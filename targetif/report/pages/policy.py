@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from targetif.experiment import Estimate, Evaluation, Whole
-from targetif.experiment.leaks import find_leaks
 from targetif.report import figures
 from targetif.report.blocks import INTERVALS
 from targetif.report.page import Block, Notes, Page, Picture, Run, Section, Table
@@ -16,7 +15,7 @@ _GAIN = "Gain over targeting no one"
 
 def search_page(result: SearchResult, experiment: Whole) -> Page:
     held = result.holdout
-    lead: list[Block] = [parts.quoted(result.policy)]
+    lead: list[Block] = [parts.quoted(result.policy, holdout=held)]
     if held is None:
         lead.append(result.judgement)
     else:
@@ -38,13 +37,7 @@ def search_page(result: SearchResult, experiment: Whole) -> Page:
 
 
 def evaluation_page(result: Evaluation, experiment: Whole) -> Page:
-    policy, sample = result.policy, experiment.sample
-    # Only the outcome models of doubly robust scores have had the columns checked.
-    leaking = (
-        [it.column for it in find_leaks(sample, sample.features)]
-        if result.scores == "ipw"
-        else result.suspects
-    )
+    policy = result.policy
     lead: list[Block] = [
         parts.quoted(policy),
         parts.earnings(result, "customers in the experiment"),
@@ -55,7 +48,7 @@ def evaluation_page(result: Evaluation, experiment: Whole) -> Page:
         Section("Against targeting everyone or no one", [parts.gains_picture(result)]),
         parts.columns_section(experiment, policy),
         parts.rates_section(result.protected),
-        parts.experiment_section(experiment, result.notes, leaking),
+        parts.experiment_section(experiment, result.notes, result.suspects),
     ]
     return Page(
         "What this policy earns",

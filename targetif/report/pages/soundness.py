@@ -26,8 +26,8 @@ def soundness_page(result: Soundness, whole: Whole) -> Page:
         ),
     ]
     verdict = (
-        ["This experiment needs attention before it is used.", *result.problems]
-        if result.problems
+        ["This experiment needs attention before it is used.", *(it.problem for it in result.findings)]
+        if result.findings
         else [result.verdict]
     )
 
@@ -49,6 +49,7 @@ def soundness_page(result: Soundness, whole: Whole) -> Page:
         Section("The arms", [arms_table(result, FEWEST_SHOWN), *drawn * (len(effects) > 1)]),
         Section("Were the arms alike beforehand?", balance),
         Section("All the checks", [facts_table(result)]),
+        Section("Not examined", parts.notes_blocks(result.unexamined)),
         Section("Notes", parts.notes_blocks(result.notes)),
     ]
     return Page("Is this experiment sound?", [*verdict, Cards(cards, parts.RANGES)], sections, Run(whole))

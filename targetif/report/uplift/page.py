@@ -76,8 +76,8 @@ def _ranking(result: UpliftResult, unit: str) -> Iterator[Block]:
 
 
 def _bridge(result: UpliftResult) -> Iterator[Block]:
-    yield quoted(result.bridge.projected, "Projected from the model")
-    yield quoted(result.bridge.direct, "Found directly")
+    yield quoted(result.bridge.projected, "Projected from the model", result.bridge.projected_value)
+    yield quoted(result.bridge.direct, "Found directly", result.bridge.direct_value)
     yield tables.bridge_table(result)
 
 

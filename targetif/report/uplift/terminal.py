@@ -1,6 +1,7 @@
 """An uplift analysis, drawn for the terminal."""
 
-from targetif.report.blocks import Notes, Quote, Table
+from targetif.report.blocks import Notes, Table
+from targetif.report.search import policy_box
 from targetif.report.terminal import show
 from targetif.report.uplift import tables
 from targetif.report.value import rates_table
@@ -19,8 +20,8 @@ def show_uplift(result: UpliftResult) -> None:
             *[tables.arm_table(result)] * (len(result.arm_shares) > 2),
             tables.importance_table(result),
             *map(tables.customer_table, result.customers),
-            Quote(str(result.bridge.projected), "Projected from the model"),
-            Quote(str(result.bridge.direct), "Found directly"),
+            policy_box(result.bridge.projected, result.bridge.projected_value, "Projected from the model"),
+            policy_box(result.bridge.direct, result.bridge.direct_value, "Found directly"),
             tables.bridge_table(result),
             rates_table(result.protected),
             Notes(result.notes),

@@ -77,9 +77,10 @@ def read_evidence(experiment: Experiment, scores: Scores) -> Evidence:
     buying = chance if predictions.usual == 0 else np.float64(1)
     known = np.diff(payoff.expected(predictions.usual + chance * size, buying), axis=0)[0]
     readings = scores.gains / experiment.weights - known
+    levels = 0.0 if scores.levels is None else scores.levels / margin
     parts = _one_part if (predictions.chance == 1).all() else _two_parts
     signals, excess = parts(
-        _Rows(experiment, predictions, shares, chance, size, margin, leverage, pooling), readings
+        _Rows(experiment, predictions, shares, chance, size, margin, leverage, pooling, levels), readings
     )
     return Evidence(known, signals, leverage * excess, experiment.clusters, experiment.weights)
 
@@ -94,13 +95,14 @@ class _Rows:
     margin: Floats
     leverage: Floats
     pooling: Floats
+    levels: Floats | float
 
     def own(self, by_arm: Floats) -> Floats:
         return np.asarray(np.where(self.experiment.treated, by_arm[1], by_arm[0]))
 
 
 def _one_part(rows: _Rows, readings: Floats) -> tuple[tuple[Signal, ...], Floats]:
-    surprise = rows.experiment.payoff.outcome - rows.own(rows.predictions.outcome)
+    surprise = rows.experiment.payoff.outcome - rows.own(rows.predictions.outcome) - rows.levels
     excess = _excess(surprise)
     surprise = surprise - excess
     level = np.abs(rows.predictions.usual + rows.size)

@@ -1,0 +1,98 @@
+"""Waves that no column names: a share treated that changes along the file, or along an id."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from targetif.compiler.kinds import Kind
+from targetif.experiment.balance import differences
+from targetif.experiment.bins import Binning
+from targetif.experiment.cells import floats
+from targetif.experiment.checks.assignment import Reading, reading
+from targetif.experiment.checks.findings import Finding, Remedy
+from targetif.experiment.checks.scan import Scanned, Scanner
+from targetif.experiment.experiment import Experiment
+from targetif.experiment.tallies import sums_by
+from targetif.numeric import Floats
+from targetif.runtime.table import Table, as_table
+
+_ROW = "the row's number"
+
+
+def has_order(rows: Experiment) -> bool:
+    return rows.origin.numbered or rows.keys is None
+
+
+def order_finding(scanner: Scanner, ids: Sequence[str], differing: Sequence[Scanned]) -> Iterator[Finding]:
+    """An order says nothing new if it follows the arms, the outcome, or one of the `differing` columns."""
+    rows = scanner.sample
+    for column, values in _orders(scanner, ids):
+        if not column.differs or column.shift < 1 or reading(column) is Reading.RESULT:
+            continue
+        if _is_sorted(scanner, column, values) or any(_explains(rows, it, values) for it in differing):
+            continue
+        along = "down the table" if column.name == _ROW else f"with `{column.name}`"
+        yield Finding(
+            "assignment",
+            f"The share that was treated changes {along}, and so does {rows.outcome_name}. Waves with "
+            "different shares do that, and the difference between the waves would pass for an effect.",
+            [f"{column.difference}."],
+            [
+                Remedy(
+                    "Add a column that names each row's wave and pass it as --strata, or keep only one wave."
+                )
+            ],
+        )
+        return
+
+
+def _orders(scanner: Scanner, ids: Sequence[str]) -> Iterator[tuple[Scanned, Floats]]:
+    rows = scanner.sample
+    if has_order(rows):
+        yield scanner.scan([_ROW], _numbers)[0], rows.source_rows.astype(np.float64)
+    for name in ids:
+        column = rows.table.column(name)
+        if column.kind is not Kind.TEXT:
+            yield scanner.scan([name])[0], floats(column)
+            continue
+        # Texts are in order within one table only.
+        label = f"the place of {name} in sorted order"
+        (found,) = scanner.of_sample().scan([label], partial(_places, name, label))
+        yield replace(found, name=name), floats(column)
+
+
+def _numbers(part: Experiment) -> Table:
+    return as_table({_ROW: part.source_rows + 1})
+
+
+def _places(name: str, label: str, part: Experiment) -> Table:
+    return as_table({label: floats(part.table.column(name)) + 1})
+
+
+def _is_sorted(scanner: Scanner, column: Scanned, values: Floats) -> bool:
+    """Whether neighbours agree, in arm or in outcome, far more than the rows of one bin do."""
+    rows, order = scanner.sample, np.argsort(values, kind="stable")
+    if rows.assignment.clusters is not None:
+        order = order[np.diff(rows.assignment.clusters[order], prepend=-1) != 0]
+    assert column.codes is not None
+    events = scanner.events
+    for line in (rows.arm, events.ranks, *([events.mask] if events.are_enough else [])):
+        line = line[order].astype(np.float64)
+        counts, totals = sums_by(column.codes[order].astype(np.intp), 0, line)
+        within = line @ line - (totals**2 / np.maximum(counts, 1)).sum()
+        if (np.diff(line) ** 2).sum() / 2 <= within / 4 + 2 * np.ptp(line) ** 2:
+            return True
+    return False
+
+
+def _explains(rows: Experiment, column: Scanned, values: Floats) -> bool:
+    assert column.codes is not None
+    assignment, codes = rows.assignment, column.codes.astype(np.intp)
+    counts, surprises = sums_by(codes, 0, assignment.treated - assignment.propensity)
+    chances = assignment.propensity + (surprises / np.maximum(counts, 1))[codes]
+    if (np.minimum(chances, 1 - chances) < 1e-3).mean() > 0.5:
+        return False  # It tells the arm, and so would explain anything.
+    within = replace(assignment, propensity=chances.clip(1e-3, 1 - 1e-3))
+    return not differences(Binning(as_table({_ROW: values}), [_ROW]), within, 100)[0].imbalanced

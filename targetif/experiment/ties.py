@@ -1,0 +1,136 @@
+"""How closely each column is tied to the outcome.
+
+No test can date a column, but a later one can fake a profit only as far as it knows the outcome. It then
+knows it in both arms, so a tie counts at the weaker arm's strength. A column that shapes the effect alone has
+none.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from targetif.experiment.balance import bin_sums
+from targetif.experiment.bins import Binning
+from targetif.experiment.experiment import Experiment
+from targetif.experiment.kernels import BINS, add_histograms
+from targetif.numeric import Booleans, Floats
+
+NOTICEABLE = 0.15
+_CLOSE, _EXPLAINED = 0.5, 0.25
+# In standard errors.
+_CLEAR, _UNMOVED, _SHORTFALL, _FAKEABLE = 4.0, 2.5, 2.3, 2.5
+
+
+@dataclass(frozen=True)
+class Tie:
+    """One column's tie to the outcome.
+
+    `separation` is the share of the outcome's excess over its mean that the best cut sets apart: the
+    correlation, for a normal outcome, and the Kolmogorov-Smirnov distance, for a yes/no one. `explained` is
+    the share of its variance. The column is `cleared` if the treatment would have moved it visibly, had it
+    followed the outcome, and did not. `effect` is the average effect, and `moderation` its greatest change
+    across a cut, in standard errors.
+    """
+
+    column: str
+    separation: float
+    explained: float
+    cleared: bool
+    effect: float
+    moderation: float
+
+    @property
+    def is_close(self) -> bool:
+        return self.separation >= _CLOSE
+
+    @property
+    def could_fake(self) -> bool:
+        """Whether picking rows by it could claim a noticeable part of the effect, unseen.
+
+        That takes a rare outcome. Any other would have moved the column enough for the test of balance.
+        """
+        is_faint = self.separation**2 >= 2 * self.explained
+        return (
+            is_faint
+            and not self.cleared
+            and self.separation >= max(NOTICEABLE, _FAKEABLE / max(self.effect, 1e-9))
+        )
+
+    @property
+    def could_absorb(self) -> bool:
+        """Whether an outcome model that read it could take a noticeable part of the effect for its own."""
+        return not self.cleared and self.explained >= _EXPLAINED
+
+
+def tamed(outcome: Floats) -> Floats:
+    """The outcome with its extremes pulled in, so that no few rows decide a test."""
+    middle = np.median(outcome)
+    if not len(others := outcome[outcome != middle]):
+        return outcome
+    low, high = np.quantile(others, [0.01, 0.99])
+    return np.asarray(np.clip(outcome, min(low, middle), max(high, middle)))
+
+
+def centred(outcome: Floats, treated: Booleans) -> Floats:
+    """Each row's distance from the mean of the treated rows, or of the others."""
+    means = np.bincount(treated, outcome, 2) / np.maximum(np.bincount(treated, minlength=2), 1)
+    return np.asarray(outcome - means[treated.view(np.uint8)])
+
+
+def ties_of(rows: Experiment, names: Sequence[str]) -> list[Tie]:
+    return ties(Binning(rows.table, names), rows)
+
+
+def ties(binning: Binning, rows: Experiment, outcome: Floats | None = None) -> list[Tie]:
+    """To the experiment's outcome, or to another. O(rows x columns), in one pass."""
+    treated, outcome = rows.treated, tamed(rows.outcome if outcome is None else outcome)
+    residuals = centred(outcome, treated)
+    sums, squares = np.zeros((2, len(binning.names), BINS, 2)), np.zeros(2)
+    add_histograms(binning.codes, residuals, np.ones(len(rows)), treated.view(np.uint8), sums, squares)
+    totals, counts = sums[..., 0], sums[..., 1]
+    sizes = np.maximum(np.bincount(treated, minlength=2), 1)[:, None, None]
+    squares = np.maximum(squares, 1e-300)[:, None, None]
+
+    def by_cut(values: Floats) -> Floats:
+        """Each bin alone and, in an ordered column, with those above it."""
+        above = values[..., ::-1].cumsum(axis=-1)[..., ::-1] * binning.layout.ordered[:, None]
+        return np.concatenate([values, above], axis=-1)
+
+    inside, shares = by_cut(totals), by_cut(counts) / sizes
+    pooled = by_cut(counts).sum(axis=0) / sizes.sum()
+    spread = np.sqrt(squares * np.maximum(pooled * (1 - pooled), 20 / sizes))
+    parts = inside / np.maximum(np.bincount(treated, np.maximum(residuals, 0), 2), 1e-300)[:, None, None]
+    is_real = (parts[0] * parts[1] > 0) & (np.abs(inside.sum(axis=0)) >= _CLEAR * np.hypot(*spread))
+    separation = (np.abs(parts).min(axis=0) * is_real).max(axis=1, initial=0)
+    change = np.abs(np.diff(inside / sizes, axis=0)[0]) / np.hypot(*(spread / sizes))
+    moderation = (change * (shares.min(axis=0) > 0)).max(axis=1, initial=0)
+
+    between = (totals**2 / np.maximum(counts, 1)).sum(axis=2) / squares[..., 0]
+    explained = (between - np.count_nonzero(counts, axis=2) / sizes[..., 0]).min(axis=0)
+    surprise = treated - rows.assignment.propensity
+    effect = float(surprise @ (outcome - outcome.mean()) / max(np.linalg.norm(surprise * residuals), 1e-300))
+
+    def is_cleared(index: int) -> bool:
+        """The test is on the outcome that the column predicts."""
+        count = counts[:, index].sum(axis=0)
+        means = totals[:, index].sum(axis=0) / np.maximum(count, 1)
+        fitted = float(count @ means**2 / squares.sum())
+        real = max(fitted - np.count_nonzero(count) / len(rows), 0.0)
+        surprises, variances = bin_sums(binning.codes[:, [index]], surprise, surprise**2)[:, 0]
+        moved = float(surprises @ means / np.sqrt(variances @ means**2))
+        shortfall = abs(effect) * real / fitted**0.5 - moved * np.sign(effect)
+        return bool(abs(moved) < _UNMOVED and shortfall >= _SHORTFALL * max(1 - fitted, 0) ** 0.5)
+
+    tied = (separation >= NOTICEABLE) | (explained >= _EXPLAINED)
+    return [
+        Tie(
+            name,
+            separation[at],
+            explained[at],
+            bool(tied[at]) and is_cleared(at),
+            abs(effect),
+            moderation[at],
+        )
+        for at, name in enumerate(binning.names)
+    ]
