@@ -4,9 +4,11 @@ python benchmarks/intervals.py [--runs 400] [WORLD ...]
 """
 
 import argparse
+from functools import partial
 
 import numpy as np
-from worlds import WORLDS, World
+import pandas as pd
+from worlds import WORLDS, Sample, World
 
 from targetif.experiment import policy_value, split
 from targetif.search.options import SearchOptions
@@ -15,6 +17,7 @@ from targetif.search.training import decide, train
 
 FIRST_SEED = 10_000
 MOST_ROWS, MOST_COLUMNS, NEW_CUSTOMERS = 10_000, 12, 30_000
+ROLES = {"treatment": "treated", "outcome": "outcome"}
 OPTIONS = SearchOptions(clauses=2)
 
 
@@ -23,9 +26,33 @@ def rare_and_lopsided(c):
     return c.revenue(before, before * np.where(c.sentence(), 1.8, 1.0), cost=0.45, share=0.9)
 
 
+def in_blocks(size, c):
+    """Half of each block is treated, and the blocks' levels differ by far more than the effect."""
+    block, effect = np.arange(c.rows) // size, np.where(c.sentence(), 1.6, 0.1)
+    treated = c.random.permuted(np.resize(np.arange(size) % 2, (c.rows // size, size)), axis=1).ravel()
+    outcome = c.level() + c.random.normal(0, 12, block[-1] + 1)[block] + treated * effect
+    table = c.table | {"block": block, "treated": treated, "outcome": outcome + c.random.normal(0, 4, c.rows)}
+    return Sample(table, effect - 0.6, ROLES | {"margin": 1, "cost": 0.6, "strata": "block"})
+
+
+def counted(c):
+    """Three coarse columns, so that a table of counts is short. `run` collapses it."""
+    c.table = {f"x{at}": np.digitize(c.z[at], [-0.8, 0, 0.8]) for at in range(3)}
+    before = 0.06 + 0.02 * c.table["x2"]
+    return c.conversion(before, before + 0.06 * ((c.table["x0"] > 1) & (c.table["x1"] < 3)), cost=0.8)
+
+
+def collapsed(sample):
+    counts = pd.DataFrame(sample.table).value_counts().reset_index()
+    return Sample(counts, None, sample.options | {"weight": "count", "weight_kind": "counts"})
+
+
 # With so few columns, the wide world would only repeat the conversion world.
 CASES = {name: world for name, world in WORLDS.items() if name != "wide"}
 CASES["rare_and_lopsided"] = World("Rare, skewed revenue, 90% treated", MOST_ROWS, rare_and_lopsided)
+CASES["strata"] = World("500 strata of 20", MOST_ROWS, partial(in_blocks, 20))
+CASES["pairs"] = World("Matched pairs", MOST_ROWS, partial(in_blocks, 2))
+CASES["counts"] = World("A table of counts", MOST_ROWS, counted)
 
 
 def run(world, seed):
@@ -35,7 +62,8 @@ def run(world, seed):
     exactly zero, which any interval covers, so that is left out as NaN.
     """
     world = world._replace(rows=min(world.rows, MOST_ROWS), columns=min(world.columns, MOST_COLUMNS))
-    experiment, new = world.sample(seed).experiment(), world.sample(seed, NEW_CUSTOMERS, fresh=True)
+    sample, new = world.sample(seed), world.sample(seed, NEW_CUSTOMERS, fresh=True)
+    experiment = (collapsed(sample) if world.build is counted else sample).experiment()
     rows, holdout = split(experiment)
     training = train(rows, experiment, OPTIONS)
     policy = training.policy(fit(training, choose(training, OPTIONS), OPTIONS).sentence)

@@ -20,7 +20,10 @@ class Sample(NamedTuple):
     options: dict
 
     def experiment(self):
-        return Experiment(self.table, **self.options)
+        """Every column is named as a feature, since all were known beforehand."""
+        roles = [self.options.get(role) for role in ("treatment", "outcome", "strata", "weight")]
+        features = [name for name in self.table if name not in (*roles, "customer_id")]
+        return Experiment(self.table, **{"features": features} | self.options)
 
 
 class Customers:
