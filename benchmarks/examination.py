@@ -41,12 +41,16 @@ def error(found, sound, policy, value):
     """How far the reported gain is from the truth, as a share of the way to its interval's end."""
     extra = {name: np.resize(found[name].to_numpy(), len(sound.population)) for name in policy.columns}
     # A column that the mistake added tells nothing of the effect, so any rows of it will do.
-    targeted = policy.mask(extra | {name: it for name, it in sound.population.items() if name in extra}) if extra else (
-        np.full(len(sound.population), value.share > 0)
+    targeted = (
+        policy.mask(extra | {name: it for name, it in sound.population.items() if name in extra})
+        if extra
+        else (np.full(len(sound.population), value.share > 0))
     )
     gain, rival = (value.gain_over_nobody, 0) if value.share else (value.gain_over_everyone, 1)
     truth = np.mean(sound.gains * (targeted - np.float64(rival)))
-    return (truth - gain.estimate) / max(abs((gain.high if truth > gain.estimate else gain.low) - gain.estimate), 1e-12)
+    return (truth - gain.estimate) / max(
+        abs((gain.high if truth > gain.estimate else gain.low) - gain.estimate), 1e-12
+    )
 
 
 def one_form(mistake, seed):
@@ -55,7 +59,9 @@ def one_form(mistake, seed):
     source, rows = draw.choice(sources()), int(draw.choice([8000, 20_000, 60_000]))
     for run in range(RUNS):
         sound = trial(source, seed * RUNS + run, rows)
-        table, options = mistake(sound.table, np.random.default_rng([seed, 1]), np.random.default_rng([seed, 2, run]))
+        table, options = mistake(
+            sound.table, np.random.default_rng([seed, 1]), np.random.default_rng([seed, 2, run])
+        )
         runs.append((table, sound.options | options, sound))
         try:
             errors.append(error(table, sound, *unexamined(*runs[-1][:2])))
@@ -67,10 +73,15 @@ def one_form(mistake, seed):
     for table, options, sound in runs:
         try:
             result = targetif.find_policy(Experiment(table, **options), clauses=CLAUSES)
-            outcomes["right" if abs(error(table, sound, result.policy, result.holdout)) <= 1 else "wrong"] += 1
+            outcomes[
+                "right" if abs(error(table, sound, result.policy, result.holdout)) <= 1 else "wrong"
+            ] += 1
         except targetif.TargetifError:
             outcomes["stopped"] += 1
-    return outcomes, f"{seed} {source} {len(table)} {[it for it in table if it not in sound.table]} {list(options)[4:]}"
+    return (
+        outcomes,
+        f"{seed} {source} {len(table)} {[it for it in table if it not in sound.table]} {list(options)[4:]}",
+    )
 
 
 def mistakes(given):
@@ -98,7 +109,10 @@ def mistakes(given):
 def sound_table(seed, rows, columns):
     """Awkward columns that all came first, an id, a second outcome, and any of four designs and outcomes."""
     random = np.random.default_rng(seed)
-    design, share = random.choice(["plain", "strata", "cluster", "sorted"]), random.choice([0.5, 0.5, 0.7, 0.8])
+    design, share = (
+        random.choice(["plain", "strata", "cluster", "sorted"]),
+        random.choice([0.5, 0.5, 0.7, 0.8]),
+    )
     unit = random.integers(rows // 4, size=rows) if design == "cluster" else np.arange(rows)
     activity, region = random.normal(size=rows).astype(np.float32), random.integers(4, size=rows)
     makers = [
@@ -123,7 +137,9 @@ def sound_table(seed, rows, columns):
         random.poisson(np.exp(0.5 * activity + 0.3 * lift)),
     ][random.integers(4)]
     others = {"customer_id": np.arange(rows), "treated": treated, "outcome": outcome, "visit": visit}
-    table = pd.DataFrame(features | others | {"strata": {"region": region}, "cluster": {"home": unit}}.get(design, {}))
+    table = pd.DataFrame(
+        features | others | {"strata": {"region": region}, "cluster": {"home": unit}}.get(design, {})
+    )
     if design == "sorted":
         table = table.sort_values(random.choice([*ROLES, "visit", "x0"]))
     options = {"strata": {"strata": "region"}, "cluster": {"cluster": "home"}}.get(design, {})
@@ -140,7 +156,14 @@ def stops(job):
 
 def sound(given):
     print("| Sound experiments, features named | Runs | Stopped |\n|---|---|---|")
-    shapes = [(500, 5, 3000), (500, 500, 500), (5000, 50, 2000), (2000, 5000, 100), (100_000, 20, 300), (5_000_000, 5, 10)]
+    shapes = [
+        (500, 5, 3000),
+        (500, 500, 500),
+        (5000, 50, 2000),
+        (2000, 5000, 100),
+        (100_000, 20, 300),
+        (5_000_000, 5, 10),
+    ]
     causes, total = Counter(), 0
     for rows, columns, runs in shapes:
         found = Counter()
@@ -158,7 +181,9 @@ def sound(given):
         for seed in range(given.seed, given.seed + (runs := max(int(20 * given.scale), 1))):
             table, _, _, options = trial(source, seed, 20_000)
             for named in (True, False):
-                rows = Experiment(table, features=[it for it in table if it not in ROLES] if named else None, **options)
+                rows = Experiment(
+                    table, features=[it for it in table if it not in ROLES] if named else None, **options
+                )
                 counts[named] += bool(stops(lambda: targetif.find_policy(rows, clauses=CLAUSES)))  # noqa: B023
         print(f"| {source} | {runs} | {counts[True]} | {counts[False]} |", flush=True)
 
@@ -175,7 +200,10 @@ def cost(given):
             examining = seconds["Examining the experiment"]
             times.append((time.perf_counter() - start - examining, examining))
         search, examining = np.min(times, axis=0)
-        print(f"| {rows:,} | {columns} | {search:.2f} | {examining:.3f} | {100 * examining / search:.0f} |", flush=True)
+        print(
+            f"| {rows:,} | {columns} | {search:.2f} | {examining:.3f} | {100 * examining / search:.0f} |",
+            flush=True,
+        )
 
 
 def timing(seconds):
@@ -191,7 +219,9 @@ def timing(seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["mistakes", "sound", "time"])
-    parser.add_argument("--only", dest="words", nargs="*", help="only the mistakes with these words, and their wrong runs")
+    parser.add_argument(
+        "--only", dest="words", nargs="*", help="only the mistakes with these words, and their wrong runs"
+    )
     parser.add_argument("--forms", type=int, default=24)
     parser.add_argument("--seed", type=int, default=100_000)
     parser.add_argument("--scale", type=float, default=1)

@@ -21,8 +21,24 @@ HILLSTROM = "recency history mens womens zip_code newbie channel"
 # The file, the treatment with its two values, the outcome, the features and the cost.
 PUBLIC = {
     "Hillstrom, spend": ("hillstrom.csv.gz", "segment", "No E-Mail", "Mens E-Mail", "spend", HILLSTROM, 0.7),
-    "Hillstrom, visit": ("hillstrom.csv.gz", "segment", "No E-Mail", "Womens E-Mail", "visit", HILLSTROM, 0.04),
-    "Karlan-List": ("karlan_list.csv.gz", "treatment", 0, 1, "out_amountgive", "hpa freq years mrm2 red0", 0.1),
+    "Hillstrom, visit": (
+        "hillstrom.csv.gz",
+        "segment",
+        "No E-Mail",
+        "Womens E-Mail",
+        "visit",
+        HILLSTROM,
+        0.04,
+    ),
+    "Karlan-List": (
+        "karlan_list.csv.gz",
+        "treatment",
+        0,
+        1,
+        "out_amountgive",
+        "hpa freq years mrm2 red0",
+        0.1,
+    ),
     "ACTG": ("actg175.txt", "arms", 0, 1, "cd420", "age wtkg karnof preanti cd40 cd80", 60),
     "Social pressure": (
         *("social_pressure.csv.gz", "treatment", "No Postcard", "Neighbors", "primary_06"),
@@ -60,7 +76,9 @@ def trial(source, seed, rows):
         table, population, gains = pd.DataFrame(sample.table), pd.DataFrame(new.table), new.gains
         options = sample.options
     roles = {"treatment": "treated", "outcome": "outcome"}
-    return Trial(_with_history(table, random), _with_history(population, random), np.asarray(gains), options | roles)
+    return Trial(
+        _with_history(table, random), _with_history(population, random), np.asarray(gains), options | roles
+    )
 
 
 @cache
@@ -97,7 +115,7 @@ def _standing(table, random, closeness):
 
 
 def _thinned(table, random, lean):
-    """Rows dropped so that the log odds of treatment move by `lean`. Each kind of customer keeps its share."""
+    """Rows dropped so that the log odds of treatment move by `lean`. Each kind keeps its share of rows."""
     share = table.treated.mean()
     chance = expit(np.log(share / (1 - share)) + lean)
     keep = np.where(table.treated, chance / share, (1 - chance) / (1 - share))
@@ -119,13 +137,18 @@ def repeated_customers(table, form, random):
 
 
 def assigned_by_store(table, form, random):
-    size, name = int(_between(form, 10, min(300, len(table) / 40))), form.choice(["store", "branch_id", "site"])
+    size, name = (
+        int(_between(form, 10, min(300, len(table) / 40))),
+        form.choice(["store", "branch_id", "site"]),
+    )
     table = table.iloc[np.lexsort([_standing(table, random, form.uniform(0.4, 0.9)), table.treated])]
     rank = table.groupby("treated").cumcount().to_numpy() // size
     stores = np.unique(2 * rank + table.treated, return_inverse=True)[1]
     stores = random.permutation(stores.max() + 1)[stores]
     table = table.assign(**{name: [f"S{it}" for it in stores] if form.random() < 0.5 else stores})
-    return table.sample(frac=1, random_state=random), _barred(table, name, form) if form.random() < 0.5 else {}
+    return table.sample(frac=1, random_state=random), _barred(
+        table, name, form
+    ) if form.random() < 0.5 else {}
 
 
 def _in_waves(table, form, random):
@@ -209,7 +232,9 @@ def dropped_blanks(table, form, random):
     if (table.outcome == 0).mean() > 0.2 and table.outcome.nunique() > 2:
         blank = table.outcome == 0
     else:
-        blank = ~_bought(table) & (random.random(len(table)) < np.where(table.treated, form.uniform(0.05, 0.5), 0.02))
+        blank = ~_bought(table) & (
+            random.random(len(table)) < np.where(table.treated, form.uniform(0.05, 0.5), 0.02)
+        )
     return table.assign(outcome=table.outcome.mask(blank)), {"drop_missing": True}
 
 

@@ -55,6 +55,12 @@ class Arms:
             for name, key, rows in zip(names, levels.keys, levels.sums[0], strict=False)
             if len(names) > 2 and key in rare and rows < FEWEST_ROWS
         )
+        if len(names) == 1 and (blanks := int(levels.sums[0, -1])):
+            raise ExperimentError(
+                f"Column `{column}` holds only {present} and {counted(blanks, 'blank')}. If a blank marks "
+                "the "
+                'control arm, write "control" in those cells and give it as --control.'
+            )
         if len(names) < 2:
             raise ExperimentError(
                 f"Column `{column}` holds only {present}. An experiment needs a treated arm and a control "
@@ -79,6 +85,16 @@ class Arms:
         others = sorted({find(value, "--treated") for value in treated} or set(range(len(names))) - {first})
         if first in others:
             raise ExperimentError(f'"{names[first]}" cannot be both the control arm and a --treated arm.')
+        if (
+            not treated
+            and len(others) > 1
+            and (idle := [names[it] for it in others if says(names[it], CONTROL)])
+        ):
+            raise ExperimentError(
+                f'"{idle[0]}" would count as an offer, but its name suggests a second control arm. If so, '
+                f'relabel its rows "{names[first]}", or name the treated arms with --treated. If not, rename '
+                "it."
+            )
         self.names = tuple(names[code] for code in (first, *others))
         self.unused = tuple(name for name in names if name not in self.names)
         self.offers = 1 if treated else len(others)

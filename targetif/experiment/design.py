@@ -175,5 +175,6 @@ def _require_both_arms(rows: Floats, strata: Levels) -> None:
         if lacking := [f'"{strata.name(code)}"' for code in np.flatnonzero(counts == 0).tolist()]:
             raise ExperimentError(
                 f"There are no {arm} rows in stratum {listed(lacking)}, so the effect there cannot be "
-                "estimated. Merge it with another stratum, or leave its rows out of the table."
+                "estimated. Leave its rows out of the table, or merge it with a stratum that had the same "
+                "chances."
             )

@@ -157,7 +157,11 @@ def _fair_rows(policy: Policy, experiment: Whole) -> tuple[Whole, Whole, str]:
                 f"Without {listed(source.columns)}, the rows that the policy was found on cannot all be told."
             )
             return experiment, experiment, f"{doubt} Any that are here flatter it."
-        return experiment, experiment, "These are not the rows that the policy was found on."
+        return (
+            experiment,
+            experiment,
+            "These rows do not match the fingerprint of those that the policy was found on.",
+        )
     with suppress(ExperimentError):
         divide = experiment.split if isinstance(experiment, ExperimentInParts) else partial(split, experiment)  # type: ignore[arg-type]
         training, holdout = divide(source.holdout, source.seed)

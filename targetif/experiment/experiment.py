@@ -228,4 +228,8 @@ class Experiment(Whole):
     def require_offers_in_strata(self) -> None:
         for name, shares in zip(self.arms[1:], self._chances.shares, strict=True):
             problem = f'No one in the same stratum got "{name}"'
-            self.origin.refuse(shares == 0, problem, "Merge that stratum with another.")
+            self.origin.refuse(
+                shares == 0,
+                problem,
+                "Leave that stratum's rows out of the table, or take one offer at a time with --treated.",
+            )

@@ -32,7 +32,7 @@ _SENSITIVE_VALUES = (
     {"m", "f"},
     {"male", "female"},
     {"man", "woman"},
-    {"mr", "mrs", "ms", "miss"},
+    {"mr", "mrs", "ms", "miss", "herr", "frau", "monsieur", "madame"},
     {"asian", "hispanic", "latino", "caucasian", "african american", "native american", "white", "black"},
     {"christian", "catholic", "protestant", "muslim", "jewish", "hindu", "buddhist", "sikh", "atheist"},
 )
@@ -176,5 +176,7 @@ def _is_sensitive(column: Column) -> bool:
         return True
     values = {fold(text).rstrip(".") for text in _commonest(column)}
     found = (values & group for group in _SENSITIVE_VALUES)
-    # Black and white alone may be colours, and M and F alone among many letters are only letters.
-    return any(len(it) >= max(2, len(values) / 3) and it != {"black", "white"} for it in found)
+    # Black and white among other words are colours, and M and F among many letters are only letters.
+    return any(
+        len(it) >= (len(values) if it == {"black", "white"} else max(2, len(values) / 3)) for it in found
+    )

@@ -27,7 +27,7 @@ from targetif.experiment.whole import Whole
 from targetif.numeric import Floats
 from targetif.provenance import damaged, read_record
 
-_MOST_BUCKETS, _ROWS_A_BUCKET, _ENOUGH_BUCKETS = 256, 20, 40
+_MOST_BUCKETS, _ROWS_A_BUCKET = 256, 20
 _CLEAR = 4.0
 
 
@@ -92,8 +92,6 @@ class Fingerprint:
             deviation = np.sqrt(inflation * self._sums**2 @ variances)
             if checksum == self.training or self._sums @ sums > _CLEAR * deviation:
                 return True
-            if np.count_nonzero(variances) >= _ENOUGH_BUCKETS:
-                return False
         return _outcomes(rows) == self.experiment
 
 

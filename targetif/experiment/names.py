@@ -49,7 +49,8 @@ SENSITIVE = re.compile(
     r"\b(sex|sexe|sexo|sexuality|sexual|gender|geschlecht|g[eé]nero|transgender|lgbtq?|gay|homo(sexual)?|race|"
     r"racial|ethnic(ity)?|hispanic|latin[oax]|caste|tribe|nationality|national origin|citizen(ship)?|"
     r"immigra\w+|religio(n|us)|faith|disabilit(y|ies)|pregnan(t|cy)|hiv|marital|veteran|political|"
-    r"party affiliation|union member(ship)?)\d?\b"
+    r"party affiliation|union member(ship)?|gndr|salutation|anrede|diagnos\w+|diseases?|(health|medical) "
+    r"(condition|status)s?|(country|place) of birth|birth ?(place|country))\d?\b"
     r"|^(is |p|pct |percent |share )?((fe)?male|woman|man|black|white|asian|african american|muslim|jewish|"
     r"christian|catholic|hindu|disabled|married)( flag)?$"
 )
@@ -61,6 +62,17 @@ CONTROL = re.compile(
 WAVE = re.compile(
     r"\b(wave|batch|cohort|round|phase|block|strat(um|a)?|welle)\d*\b"
     rf"|^((campaign|send|sent|mail|drop|assign\w*|randomi\w*|test) )?(month|week|quarter|season|{_WHEN})$"
+)
+# The arm itself under another name, or the lot that drew it.
+ARM = re.compile(
+    r"\b(arm|variant|variation|creative|version|condition|campaign|mailed|sent|exposed|random\w*|rand|bucket|"
+    r"hash|lottery|draw)\d*\b|^((test|ab|experiment\w*|study) ?)?(group|grp|cell)$"
+)
+WEIGHT = re.compile(r"\b(sampl\w+|survey|case|row) (weights?|wt|wgt)$|^(weights|wt|wgt|n|count|freq)$")
+# What a treatment seldom changes.
+FIXED = re.compile(
+    r"^((home|customer|sales|test) )?(region|country|city|county|district|territory|market|store|branch|site|"
+    r"age|vip|(signup|acquisition) \w+)( (id|code|name|group|band|flag))?$|\b(loyalty|tier)\b"
 )
 # What a treatment is, or what customers do about it.
 RESPONSE = re.compile(

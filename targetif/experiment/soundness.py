@@ -188,13 +188,8 @@ def check(whole: Whole) -> Soundness:
     )
     if test is not None and test.p_value < _UNSOUND and not findings:
         findings = (_PREDICTABLE,)
-    unexamined = list(examination.unexamined)
     if tied:
-        unexamined.append(
-            f"Whether {listed(tied)} came before the treatment. No test can date a column, "
-            "and a later one this "
-            "close to the outcome could fake a profit. Name any that did in --before."
-        )
+        notes.append(f"Close enough to the outcome to fake a profit, if measured later: {listed(tied)}.")
     if np.ptp(propensity) > 0 and (thin := np.minimum(propensity, 1 - propensity) < _THIN_OVERLAP).any():
         notes.append(
             f"Overlap is thin: {thin.mean():.1%} of rows had a chance under {_THIN_OVERLAP:.0%} of one arm."
@@ -224,7 +219,7 @@ def check(whole: Whole) -> Soundness:
         overlap=overlap,
         leaks=tuple(leak for finding in findings for leak in finding.leaks),
         findings=findings,
-        unexamined=tuple(unexamined),
+        unexamined=examination.unexamined,
         notes=tuple(notes),
     )
 

@@ -17,9 +17,9 @@ from targetif.experiment.kernels import BINS, add_histograms
 from targetif.numeric import Booleans, Floats
 
 NOTICEABLE = 0.15
-_CLOSE, _EXPLAINED = 0.5, 0.25
+_CLOSE, _EXPLAINED = 0.35, 0.25
 # In standard errors.
-_CLEAR, _UNMOVED, _SHORTFALL, _FAKEABLE = 4.0, 2.5, 2.3, 2.5
+_CLEAR, _UNMOVED, _SHORTFALL, _FAKEABLE, _HIDDEN = 4.0, 2.5, 2.3, 2.5, 0.8
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,15 @@ class Tie:
     `separation` is the share of the outcome's excess over its mean that the best cut sets apart: the
     correlation, for a normal outcome, and the Kolmogorov-Smirnov distance, for a yes/no one. `explained` is
     the share of its variance. The column is `cleared` if the treatment would have moved it visibly, had it
-    followed the outcome, and did not. `effect` is the average effect, and `moderation` its greatest change
-    across a cut, in standard errors.
+    followed the outcome, and did not. `moved` is how far it did move along with the outcome, `effect` the
+    average effect, and `moderation` that effect's greatest change across a cut, all in standard errors.
     """
 
     column: str
     separation: float
     explained: float
     cleared: bool
+    moved: float
     effect: float
     moderation: float
 
@@ -48,10 +49,10 @@ class Tie:
     def could_fake(self) -> bool:
         """Whether picking rows by it could claim a noticeable part of the effect, unseen.
 
-        That takes a rare outcome. Any other would have moved the column enough for the test of balance.
+        That takes a rare outcome, or else shows as a movement that the test of balance only just missed.
         """
         is_faint = self.separation**2 >= 2 * self.explained
-        return (
+        return self.moved >= _UNMOVED or (
             is_faint
             and not self.cleared
             and self.separation >= max(NOTICEABLE, _FAKEABLE / max(self.effect, 1e-9))
@@ -60,7 +61,8 @@ class Tie:
     @property
     def could_absorb(self) -> bool:
         """Whether an outcome model that read it could take a noticeable part of the effect for its own."""
-        return not self.cleared and self.explained >= _EXPLAINED
+        hidden = self.explained * self.effect >= _HIDDEN or self.moved >= _UNMOVED
+        return not self.cleared and (self.explained >= _EXPLAINED or hidden)
 
 
 def tamed(outcome: Floats) -> Floats:
@@ -111,8 +113,8 @@ def ties(binning: Binning, rows: Experiment, outcome: Floats | None = None) -> l
     surprise = treated - rows.assignment.propensity
     effect = float(surprise @ (outcome - outcome.mean()) / max(np.linalg.norm(surprise * residuals), 1e-300))
 
-    def is_cleared(index: int) -> bool:
-        """The test is on the outcome that the column predicts."""
+    def movement(index: int) -> tuple[bool, float]:
+        """`cleared` and `moved`. The test is on the outcome that the column predicts."""
         count = counts[:, index].sum(axis=0)
         means = totals[:, index].sum(axis=0) / np.maximum(count, 1)
         fitted = float(count @ means**2 / squares.sum())
@@ -120,15 +122,16 @@ def ties(binning: Binning, rows: Experiment, outcome: Floats | None = None) -> l
         surprises, variances = bin_sums(binning.codes[:, [index]], surprise, surprise**2)[:, 0]
         moved = float(surprises @ means / np.sqrt(variances @ means**2))
         shortfall = abs(effect) * real / fitted**0.5 - moved * np.sign(effect)
-        return bool(abs(moved) < _UNMOVED and shortfall >= _SHORTFALL * max(1 - fitted, 0) ** 0.5)
+        is_short = shortfall >= _SHORTFALL * max(1 - fitted, 0) ** 0.5
+        return bool(abs(moved) < _UNMOVED and is_short), moved * float(np.sign(effect))
 
-    tied = (separation >= NOTICEABLE) | (explained >= _EXPLAINED)
+    tied = (separation >= NOTICEABLE) | (explained >= _EXPLAINED) | (explained * abs(effect) >= _HIDDEN)
     return [
         Tie(
             name,
             separation[at],
             explained[at],
-            bool(tied[at]) and is_cleared(at),
+            *(movement(at) if tied[at] else (False, 0.0)),
             abs(effect),
             moderation[at],
         )

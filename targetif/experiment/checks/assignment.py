@@ -42,33 +42,60 @@ class Reading(Enum):
     CAUSE = auto()
 
 
-def reading(column: Scanned) -> Reading:
-    """From the column alone."""
+def reading(column: Scanned, *, follows_outcome: bool = True) -> Reading:
+    """From the column alone. Unless it `follows_outcome`, what it knows of the outcome is no sign."""
     name, (rows, treated) = column.name, column.difference.counts
-    if column.giveaway or column.late or column.holds_only_events or _tells_the_arm(rows, treated):
+    if column.late:
         return Reading.RESULT
-    if says(name, name_says.WAVE) or says(name, name_says.EXPORT_TIME):
+    if tells_the_arm(column):
+        is_copy = any(says(name, it) for it in (name_says.ARM, name_says.CONTROL, name_says.RESPONSE))
+        is_copy |= column.is_empty_in_control and not says(name, name_says.FIXED)
+        return Reading.RESULT if is_copy else Reading.CAUSE
+    if says(name, name_says.WEIGHT):
+        return Reading.CAUSE
+    if follows_outcome and (column.giveaway or column.holds_only_events):
+        return Reading.RESULT
+    # Only the treated can open an e-mail, though some customers may also have been sure to get it. What only
+    # the untreated show, such as a bounce, is what put them there.
+    in_control, in_treated = (it.max() < 0.999 * it.sum() for it in (rows - treated, treated))
+    if any(says(name, it) for it in (name_says.WAVE, name_says.EXPORT_TIME, name_says.FIXED)) or (
+        in_control and not in_treated
+    ):
         return Reading.CAUSE
     if says(name, name_says.RESPONSE) and not says(name, name_says.PAST):
         return Reading.RESULT
-    # Only the treated can open an e-mail; but some customers may also have been sure to get it.
-    is_one_sided = (rows - treated).max() >= 0.999 * (rows - treated).sum()
-    return Reading.CAUSE if column.difference.size >= _LARGE and not is_one_sided else Reading.UNCLEAR
+    return Reading.CAUSE if in_control and column.difference.size >= _LARGE else Reading.UNCLEAR
+
+
+def barred_reading(column: Scanned) -> Reading:
+    """A cause may predict the outcome all too well. It then differs far more than the outcome does."""
+    size, moves = column.difference.size, column.shift / column.difference.variances.sum() ** 0.5
+    return reading(column, follows_outcome=size < max(_LARGE, 2 * moves))
 
 
 def biases(column: Scanned, rows: Experiment, features: Sequence[str]) -> bool:
     """Whether a column that no decision reads may still make the gains false."""
-    taken_for = reading(column) if column.differs else Reading.RESULT
+    taken_for = barred_reading(column) if column.differs else Reading.RESULT
     if taken_for is not Reading.UNCLEAR:
-        return taken_for is Reading.CAUSE and column.shift >= 1
+        return taken_for is Reading.CAUSE and (
+            column.shift >= 1 or tells_the_arm(column) or says(column.name, name_says.WEIGHT)
+        )
     name = column.name
     is_amount = says(name, name_says.AMOUNT) and not says(name, name_says.PAST)
-    if column.shift < 2 or is_amount or name in rows.design.roles.ignored:
+    is_trusted = name in rows.design.roles.ignored and _could_be_a_result(rows, name)
+    if column.shift < 2 or is_amount or is_trusted:
         return False
     return not _moved_alone(column, rows, features)
 
 
-def _tells_the_arm(rows: Floats, treated: Floats) -> bool:
+def _could_be_a_result(rows: Experiment, name: str) -> bool:
+    """A result is not named for the past, and is seldom a word that every customer has, in both arms."""
+    is_kind = rows.table.column(name).kind is Kind.TEXT and can_be_strata(rows, name)
+    return not (is_kind or says(name, name_says.PAST))
+
+
+def tells_the_arm(column: Scanned) -> bool:
+    rows, treated = column.difference.counts
     return bool(
         np.minimum(treated, rows - treated).sum() <= 0.02 * min(treated.sum(), (rows - treated).sum())
     )
@@ -102,17 +129,25 @@ def assignment_finding(
     problem = f"The arms differ in {subject}, by more than random assignment allows."
     if not read:
         problem += " Keeping a column out of the sentence does not undo that, and every gain would be biased."
-    remedies = list(leave_out(rows, [it.name for it in read], given, doubtful, sure=False)) if read else []
+    weights = [
+        it.name for it in columns if says(it.name, name_says.WEIGHT) and rows.design.roles.weight is None
+    ]
+    remedies = [
+        Remedy(f"If {it} is the number of customers that a row stands for:", {"weight": it})
+        for it in weights[:1]
+    ]
+    remedies += leave_out(rows, [it.name for it in read], given, doubtful, sure=False) if read else []
     remedies += _causes(rows, columns)
-    if unclear := [it.name for it in barred if reading(it) is Reading.UNCLEAR]:
+    unclear = [it.name for it in barred if barred_reading(it) is Reading.UNCLEAR]
+    if unclear := [name for name in unclear if _could_be_a_result(rows, name)]:
         remedies.append(
             Remedy(f"Only if the treatment itself changed {listed(unclear)}:", {"ignore": unclear})
         )
     if causes := [it.name for it in barred if it.name not in unclear]:
         remedies.append(
             Remedy(
-                f"If the treatment itself changed {listed(causes)}, unlikely as that is, "
-                "delete it from the table."
+                f"Only if the treatment itself set {listed(causes)}, or a lottery did, delete it from the "
+                "table."
             )
         )
     return Finding(
@@ -133,8 +168,9 @@ def _causes(rows: Experiment, columns: Sequence[Scanned]) -> Iterator[Remedy]:
     if lopsided := [it.name for it in columns if _lacks_overlap(*it.difference.counts)]:
         yield Remedy(
             f"If {listed(lopsided)} decided who was treated, some customers had no chance of one arm, "
-            "and say "
-            "nothing of the effect. Keep only those who could have been in either."
+            "and say nothing of the effect. Keep only those who could have been in either."
+            + " A few groups, each assigned whole, are too few to judge by."
+            * says(lopsided[0], name_says.FIXED)
         )
         return
     names = [it.name for it in columns]

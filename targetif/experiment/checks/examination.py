@@ -6,8 +6,16 @@ from dataclasses import dataclass, replace
 from targetif.errors import DataError
 from targetif.experiment import features as kinds
 from targetif.experiment import names as name_says
-from targetif.experiment.checks.assignment import Reading, assignment_finding, biases, joint_finding, reading
+from targetif.experiment.checks.assignment import (
+    Reading,
+    assignment_finding,
+    biases,
+    joint_finding,
+    reading,
+    tells_the_arm,
+)
 from targetif.experiment.checks.blanks import attrition_finding
+from targetif.experiment.checks.copies import copies_finding
 from targetif.experiment.checks.extremes import extreme_finding
 from targetif.experiment.checks.findings import Finding, Leak, stop_on
 from targetif.experiment.checks.groups import Groups, could_name_groups, group_finding
@@ -146,10 +154,14 @@ class _Examiner:
             if could_name_groups(rows.table.column(it.name))
         ]
         keys = [name for name in dict.fromkeys([*self.columns.keys, *suspected]) if name not in results]
-        if found := group_finding(self.whole, keys, rows.predictors, [it.name for it in differing]):
+        telling = {it.name for it in differing if tells_the_arm(it)}
+        features = [name for name in rows.predictors if name not in telling]
+        if found := group_finding(self.whole, keys, features, [it.name for it in differing]):
             finding, self.groups = found
             yield finding
             self.scanned = list(map(self._allowing_for_groups, self.scanned))
+        elif not self._has_ids:
+            yield from copies_finding(rows, features)
 
     def _allowing_for_groups(self, column: Scanned) -> Scanned:
         assert self.groups is not None
@@ -186,15 +198,25 @@ class _Examiner:
             yield (
                 f"{self.roles.weight} is taken for sampling weights, since the rows are not those of counts."
             )
-        unstated = set(self.taken_for_results) - self.roles.ignored - set(self.rows.predictors)
-        if names := [name for name in self.taken_for_results if name in unstated]:
+        if names := [name for name in self.taken_for_results if name not in self.rows.predictors]:
             yield f"Taken for results of the treatment, since the arms differ in them: {listed(names)}."
 
+    @property
+    def _has_ids(self) -> bool:
+        return any(says(name, name_says.PERSON_ID) for name in self.rows.table.names)
+
     def _unexamined(self) -> Iterator[str]:
-        if not any(says(name, name_says.PERSON_ID) for name in self.rows.table.names):
+        if not self._has_ids:
             yield "Whether a customer has several rows with different cells: no column is named as her id."
         if not has_order(self.rows):
             yield "The order of the rows, which could show waves: this table has none."
+        if not self.roles.propensity:
+            yield "Whether an arm lost rows before the export. To test that, give the planned --propensity."
+        if unnamed := [name for name in self.rows.features if name not in self.rows.vouched]:
+            yield (
+                f"Whether {listed(unnamed)} came before the treatment: no test can date a column. Name those "
+                "that did in --features."
+            )
         if self.columns.unread:
             yield f"{listed(self.columns.unread)}, which could not be read."
         if self.taken_for_results:

@@ -43,6 +43,7 @@ class Giveaways:
         self.counts, self.rank_sums = bin_sums(binning.codes, np.ones(len(events.mask)), events.ranks)
         self.event_counts = bin_sums(binning.codes[events.rows], *np.ones((2, len(events.rows))))[0]
         self._event = f"{self.experiment.outcome_name} is not {events.usual or 0:g}"
+        self._no_event = f"{self.experiment.outcome_name} is {events.usual or 0:g}"
 
     def find(self, index: int) -> str | None:
         signs = [self._marks_events, self._implies_events, self._confines_events] * self.events.are_enough
@@ -70,7 +71,7 @@ class Giveaways:
         best = int(np.abs(correlations).argmax())
         if abs(correlations[best]) < 0.95:
             return None
-        outcome = self._event if correlations[best] > 0 else self._event.replace(" is not ", " is ")
+        outcome = self._event if correlations[best] > 0 else self._no_event
         return f"{self.binning.describe(index, *ends[best])} when {outcome}, and seldom or never otherwise"
 
     def _implies_events(self, index: int) -> str | None:
@@ -113,8 +114,8 @@ class Giveaways:
         for order in (it[counts[it] > 0] for it in orders):
             if (edge := _edge(counts[order], events[order])) is not None:
                 outside = order[edge:]
-                few = f"only {strays:,.0f}" if (strays := events[outside].sum()) else "none"
-                found = f"{self._event} in {few} of the {counts[outside].sum():,.0f}"
+                but = f" but {strays:,.0f}" if (strays := events[outside].sum()) else ""
+                found = f"{self._no_event} in all{but} of the {counts[outside].sum():,.0f}"
                 if not self.binning.layout.ordered[index] or not outside.any():
                     return f"{found} rows where {self.binning.describe(index, outside[0], outside[0])}" + (
                         ", or one of some other values" if len(outside) > 1 else ""

@@ -10,7 +10,7 @@ from targetif.compiler.kinds import Kind
 from targetif.experiment.balance import differences
 from targetif.experiment.bins import Binning
 from targetif.experiment.cells import floats
-from targetif.experiment.checks.assignment import Reading, reading
+from targetif.experiment.checks.assignment import tells_the_arm
 from targetif.experiment.checks.findings import Finding, Remedy
 from targetif.experiment.checks.scan import Scanned, Scanner
 from targetif.experiment.experiment import Experiment
@@ -29,7 +29,10 @@ def order_finding(scanner: Scanner, ids: Sequence[str], differing: Sequence[Scan
     """An order says nothing new if it follows the arms, the outcome, or one of the `differing` columns."""
     rows = scanner.sample
     for column, values in _orders(scanner, ids):
-        if not column.differs or column.shift < 1 or reading(column) is Reading.RESULT:
+        if not column.differs or column.shift < 1 or tells_the_arm(column):
+            continue
+        # An id that some rows lack, such as an order's, may be a result.
+        if np.isnan(values).any() and (column.giveaway or column.holds_only_events):
             continue
         if _is_sorted(scanner, column, values) or any(_explains(rows, it, values) for it in differing):
             continue

@@ -1,5 +1,6 @@
 """One reading of each column: how it differs between the arms, and what it knows of the outcome."""
 
+import re
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -10,18 +11,20 @@ import numpy as np
 from targetif.compiler.kinds import Kind
 from targetif.experiment.balance import Assignment, Difference, bin_sums, differences
 from targetif.experiment.bins import Binning
-from targetif.experiment.cells import floats
+from targetif.experiment.cells import floats, known_values
 from targetif.experiment.checks.findings import Leak
 from targetif.experiment.checks.giveaways import Events, Giveaways
 from targetif.experiment.experiment import Experiment
+from targetif.experiment.names import CONTROL, says
 from targetif.experiment.sizes import FEWEST_ROWS
 from targetif.experiment.ties import centred, tamed
 from targetif.experiment.whole import Whole
 from targetif.numeric import Bytes, Floats
-from targetif.runtime.column import EPOCH
+from targetif.runtime.column import EPOCH, Column
 from targetif.runtime.table import Table
 
 _CELLS_AT_ONCE = 150_000_000
+_NOTHING = re.compile(r"(no|not|none|nothing|n/?a|null|0)(?![^\W_])|-+$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,8 @@ class Scanned:
     `pooled` compares all treated rows with the control, and `difference` is the clearest of that and each
     arm's comparison. `shift` is how far it would move the average effect, in standard errors, if it was there
     before treatment. `trend` is the z-score of the outcome's slope in it. `late` counts dates after the
-    experiment. `codes` are its bins, kept only if it differs.
+    experiment. `codes` are its bins, kept only if it differs. It `is_empty_in_control` if it is blank, 0 or
+    the like there.
     """
 
     name: str
@@ -43,6 +47,7 @@ class Scanned:
     holds_only_events: bool
     late: int
     codes: Bytes | None
+    is_empty_in_control: bool
 
     @property
     def differs(self) -> bool:
@@ -62,6 +67,16 @@ class Scanned:
         return Leak(self.name, ". It also ".join(reasons) + ".") if reasons else None
 
 
+def _is_empty(column: Column) -> bool:
+    values = known_values(column)
+    if column.kind is Kind.TEXT and len(values):
+        commonest = int(np.bincount(values).argmax())
+        values = (values != commonest) | (
+            not _NOTHING.match(column.levels[commonest]) and not says(column.levels[commonest], CONTROL)
+        )
+    return bool(np.count_nonzero(values) <= 0.02 * len(column))
+
+
 def _own_table(part: Experiment) -> Table:
     return part.table
 
@@ -78,7 +93,7 @@ class Scanner:
             *(arm for arm in range(1, len(sizes)) if len(sizes) > 2 and sizes[arm] >= FEWEST_ROWS),
         ]
         self._among = among * len(self._arms)
-        self.events = Events(self.sample)
+        self.events, self._controls = Events(self.sample), np.flatnonzero(~self.sample.treated)
 
     @cached_property
     def _views(self) -> list[tuple[Experiment, Floats]]:
@@ -112,10 +127,8 @@ class Scanner:
             everywhere = self.whole.binned(binning, partial(_view, arm, table_of), "Comparing the arms", held)
             compared.append(differences(some, rows.assignment, self._among, everywhere=everywhere))
             sums.append(bin_sums(some.codes, np.ones(len(rows)), outcome))
-        giveaways, late = (
-            Giveaways(self.events, binning, table_of(self.sample)),
-            _late_dates(self.whole, held),
-        )
+        table = table_of(self.sample)
+        giveaways, late = Giveaways(self.events, binning, table), _late_dates(self.whole, held)
         trends = _trends(*sums[0]) * binning.layout.ordered
         found = []
         for index, name in enumerate(binning.names):
@@ -135,6 +148,7 @@ class Scanner:
                     difference.imbalanced and giveaways.holds_only_events(index),
                     late.get(name, 0),
                     binning.codes[:, index].copy() if difference.imbalanced else None,
+                    difference.imbalanced and _is_empty(table.column(name).take(self._controls)),
                 )
             )
         return found
