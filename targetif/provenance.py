@@ -16,7 +16,7 @@ _PLAIN_KEY = re.compile(r"[a-z_]+")
 def record_in(text: str) -> str:
     """The record's lines in a policy file, if it has any."""
     lines = _LINE.findall(text) if _MARK in text else []
-    if not any(line.strip() == "[fingerprint]" for line in lines):
+    if not any(line.strip() in ("[source]", "[fingerprint]") for line in lines):
         return ""
     return _HEADING + "\n" + "".join(f"{_MARK}{line}\n" for line in lines)
 

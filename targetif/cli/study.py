@@ -4,7 +4,7 @@ import re
 import shlex
 import tomllib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -15,7 +15,7 @@ from cyclopts import Group, Parameter
 from targetif.cli import command_line
 from targetif.cli.reading import AS_FOUND, Reading
 from targetif.compiler.kinds import nearest
-from targetif.errors import UsageError
+from targetif.errors import TargetifError, UsageError
 from targetif.files import read_text
 from targetif.words import listed
 
@@ -155,9 +155,18 @@ _TYPESET = re.compile(
 def open_experiment(data: Path, study: Study) -> Iterator["Experiment"]:
     """Read the experiment into memory, as `open_study` describes it."""
     with open_study(data, study) as (batches, options):
-        from targetif.experiment import Experiment
+        from targetif.experiment import DesignError, Experiment, examine
 
-        yield Experiment(batches, **options)
+        try:
+            experiment = Experiment(batches, **options)
+        except DesignError as error:
+            # The table could not be read as described. Its first remedy lets the other faults be seen too.
+            findings = list(error.findings)
+            with suppress(TargetifError):
+                mended = Experiment(batches, **options | dict(findings[0].remedies[0].options))
+                findings += [it for it in examine(mended).findings if it.question != findings[0].question]
+            raise DesignError(findings) from None
+        yield experiment
 
 
 @contextmanager

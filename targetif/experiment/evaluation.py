@@ -160,7 +160,8 @@ def _fair_rows(policy: Policy, experiment: Whole) -> tuple[Whole, Whole, str]:
         return (
             experiment,
             experiment,
-            "These rows do not match the fingerprint of those that the policy was found on.",
+            "These rows do not match the policy's fingerprint, which would show a large overlap with its "
+            "own.",
         )
     with suppress(ExperimentError):
         divide = experiment.split if isinstance(experiment, ExperimentInParts) else partial(split, experiment)  # type: ignore[arg-type]

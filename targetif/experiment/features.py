@@ -27,7 +27,7 @@ EXPORT_TIME = "the time of the export"
 # A few numbered groups, such as segments, are worth a clause.
 _FEW_GROUPS = 20
 _LEVELS_READ = 60
-_CONTACT = re.compile(r"[^@\s]+@[^@\s]+\.[^@\s]+|\+?(?:[ ().-]*\d){10,15}")
+_CONTACT = re.compile(r"[^@\s]+@[^@\s]+\.[^@\s]+|(?!\d+ ?- ?\d+$)\+?(?:[ ().-]*\d){10,15}")
 _SENSITIVE_VALUES = (
     {"m", "f"},
     {"male", "female"},

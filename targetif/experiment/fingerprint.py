@@ -46,8 +46,7 @@ class Fingerprint:
     def of(
         cls, training: Whole, whole: Whole, columns: Sequence[str], holdout: float, seed: int
     ) -> Fingerprint:
-        buckets = int(np.clip(len(training) // _ROWS_A_BUCKET, 1, _MOST_BUCKETS))
-        checksum, (sums, _) = _read(training, columns, buckets)
+        checksum, (sums, _) = _read(training, columns, _buckets(len(training)))
         digits = np.clip(np.round(sums * 2.8 / (np.sqrt(np.mean(sums**2)) or 1)), -7, 7).astype(int) + 8
         sketch = wrap("".join(f"{digit:x}" for digit in digits), 64)
         return cls(list(columns), holdout, seed, checksum, _outcomes(whole), sketch)
@@ -55,8 +54,10 @@ class Fingerprint:
     @classmethod
     def in_record(cls, record: str) -> Fingerprint:
         try:
-            found = cls(**read_record(record)["fingerprint"])
-            if len(found._sums) and 0 <= found.holdout < 1 and found.seed >= 0:
+            tables = read_record(record)
+            found, buckets = cls(**tables["fingerprint"]), _buckets(tables["source"]["training_rows"])
+            is_typed = isinstance(found.columns, list) and isinstance(found.seed, int)
+            if is_typed and len(found._sums) == buckets and 0 <= found.holdout < 1 and found.seed >= 0:
                 return found
         except (KeyError, TypeError, ValueError):
             pass
@@ -93,6 +94,10 @@ class Fingerprint:
             if checksum == self.training or self._sums @ sums > _CLEAR * deviation:
                 return True
         return _outcomes(rows) == self.experiment
+
+
+def _buckets(rows: int) -> int:
+    return min(max(rows // _ROWS_A_BUCKET, 1), _MOST_BUCKETS)
 
 
 def _read(rows: Whole, columns: Sequence[str], buckets: int) -> tuple[str, Floats]:

@@ -86,6 +86,6 @@ AMOUNT = re.compile(
 )
 PAST = re.compile(
     r"\b(prior|previous|prev|past|last|history|historic(al)?|before|baseline|pre|lifetime|ltm|year|yr|12m|24m|"
-    r"score|propensity)\b"
+    r"score|propensity|risk|prob(ability)?|likelihood|pred(icted|iction)?|expected|forecast|model)\b"
 )
 BIRTH = re.compile(r"\b(birth\w*|born|dob)\b")

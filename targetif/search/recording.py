@@ -10,7 +10,7 @@ import numpy as np
 from targetif import __version__
 from targetif.experiment import PolicyValue, Whole
 from targetif.experiment.fingerprint import Fingerprint
-from targetif.experiment.row_keys import richest
+from targetif.experiment.row_keys import combination, richest
 from targetif.grammar import walk
 from targetif.grammar.printer import Printer
 from targetif.policy import Policy
@@ -19,7 +19,7 @@ from targetif.runtime.mask import condition_mask
 from targetif.search.options import SearchOptions
 from targetif.search.pool import Pool
 
-_COLUMNS, _COLUMNS_TRIED, _LONGEST_LIST = 3, 10, 100
+_COLUMNS, _COLUMNS_TRIED, _LONGEST_LIST = 3, 12, 100
 
 
 class Recorder:
@@ -30,7 +30,17 @@ class Recorder:
     ) -> None:
         self._rows = rows = training.sample
         finest = sorted(pool.places, key=lambda name: -len(pool.places[name]))[:_COLUMNS_TRIED]
-        columns = sorted(richest(rows.table, finest, _COLUMNS))
+        columns, some = (
+            richest(rows.table, finest, _COLUMNS_TRIED),
+            rows.table.take(np.arange(min(len(rows), 5000))),
+        )
+        # Yes/no columns tell few rows apart, so it takes more of them.
+        enough = (
+            it
+            for it in range(_COLUMNS, len(columns))
+            if len(np.unique(combination(some, columns[:it]))) > len(some) / 10
+        )
+        columns = sorted(columns[: next(enough, None)])
         self._fingerprint = Fingerprint.of(
             training, whole, columns, float(options.holdout), int(options.seed)
         )
@@ -38,6 +48,9 @@ class Recorder:
         defaults = vars(SearchOptions())
         steering = {
             name: it for name, it in keywords.items() if name != "device" and it != defaults.get(name)
+        }
+        steering |= {
+            name: Path(it) for name in ("start", "vocabulary") if isinstance(it := steering.get(name), str)
         }
         given = {**rows.design.roles.given, **steering}
         self._options = {

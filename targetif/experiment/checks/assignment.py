@@ -64,7 +64,12 @@ def reading(column: Scanned, *, follows_outcome: bool = True) -> Reading:
         return Reading.CAUSE
     if says(name, name_says.RESPONSE) and not says(name, name_says.PAST):
         return Reading.RESULT
-    return Reading.CAUSE if in_control and column.difference.size >= _LARGE else Reading.UNCLEAR
+    is_large = in_control and column.difference.size >= _LARGE
+    return Reading.CAUSE if is_large and not (follows_outcome and _is_amount(name)) else Reading.UNCLEAR
+
+
+def _is_amount(name: str) -> bool:
+    return says(name, name_says.AMOUNT) and not says(name, name_says.PAST)
 
 
 def barred_reading(column: Scanned) -> Reading:
@@ -81,7 +86,8 @@ def biases(column: Scanned, rows: Experiment, features: Sequence[str]) -> bool:
             column.shift >= 1 or tells_the_arm(column) or says(column.name, name_says.WEIGHT)
         )
     name = column.name
-    is_amount = says(name, name_says.AMOUNT) and not says(name, name_says.PAST)
+    # An amount that was counted over the outcome's own days is often 0.
+    is_amount = _is_amount(name) and (np.nan_to_num(floats(rows.table.column(name))) == 0).mean() >= 0.1
     is_trusted = name in rows.design.roles.ignored and _could_be_a_result(rows, name)
     if column.shift < 2 or is_amount or is_trusted:
         return False

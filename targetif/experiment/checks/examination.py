@@ -166,9 +166,9 @@ class _Examiner:
     def _allowing_for_groups(self, column: Scanned) -> Scanned:
         assert self.groups is not None
         is_clear = column.difference.z_score >= _CLEAR * self.groups.inflation**0.5
-        if not column.differs or (is_clear and column.name != self.groups.name):
+        if is_clear and column.name != self.groups.name:
             return column
-        return replace(column, difference=replace(column.difference, imbalanced=False))
+        return replace(column, difference=replace(column.difference, imbalanced=False, p_value=1.0))
 
     def _of_columns(self) -> Iterator[Finding]:
         rows, scanned = self.rows, self._unvouched()
@@ -203,7 +203,7 @@ class _Examiner:
 
     @property
     def _has_ids(self) -> bool:
-        return any(says(name, name_says.PERSON_ID) for name in self.rows.table.names)
+        return any(says(name, name_says.PERSON_ID) for name in (*self.columns.keys, self.roles.cluster or ""))
 
     def _unexamined(self) -> Iterator[str]:
         if not self._has_ids:

@@ -14,10 +14,11 @@ from targetif.experiment.whole import Whole
 from targetif.numeric import Floats
 from targetif.words import counted
 
-_MOST_ODD, _NEIGHBOURS = 10, 20
+_MOST_ODD, _MOST_CODES, _NEIGHBOURS = 10, 3, 20
 _CODE = re.compile(r"-?9{2,}[789]?|-?8{4,}|-?9|-?214748364[78]")
 # The share of the outcome's variance that odd values must hold before they matter.
 _MATTERS = 0.2
+_GAP = 20
 _FALSE_ALARMS = 5e-4
 
 
@@ -35,17 +36,45 @@ def extreme_finding(whole: Whole) -> Iterator[Finding]:
         _Value(value, rows, f", first in row {span.low:,.0f}" if np.isfinite(span.low) else "")
         for value, (rows, span) in sorted(ends.items())
     ]
+    found = list(_at_the_ends(values, whole))
+    yield from found or _in_another_unit(sample)
+
+
+def _in_another_unit(rows: Experiment) -> Iterator[Finding]:
+    """Too many to be slips, but with a wide, empty gap below them, as amounts in cents have."""
+    amounts = np.unique(rows.outcome[rows.outcome > max(np.median(rows.outcome), 0)])[_NEIGHBOURS:]
+    if rows.design.roles.cap is None and len(gaps := np.flatnonzero(amounts[1:] >= _GAP * amounts[:-1])):
+        below, above = amounts[gaps[0] : gaps[0] + 2].tolist()
+        if _MOST_ODD < (count := int((rows.outcome > below).sum())) <= len(rows) / 10:
+            yield Finding(
+                "outcome",
+                f"The outcome `{rows.outcome_name}` is over {_GAP} times all others in "
+                f"{count / len(rows):.1%} of rows.",
+                [f"It is never between {below:,.12g} and {above:,.12g}."],
+                [
+                    Remedy(
+                        "If those are in another unit, such as cents, convert them. If they are right, give "
+                        "the largest outcome as --cap."
+                    )
+                ],
+            )
+
+
+def _at_the_ends(values: list[_Value], whole: Whole) -> Iterator[Finding]:
+    sample = whole.sample
     middle = float(np.median(sample.outcome))
     for side in (values, values[::-1]):
         beyond = [it for it in side if (it.value - middle) * (side[-1].value - side[0].value) < 0]
         for count in range(1, min(len(beyond), _MOST_ODD) + 1):
             odd, rest = beyond[:count], side[count:]
             if len(rest) > 1 and _matter(odd, rest, middle, whole):
-                if count == 1 and _is_code(odd[0], rest, middle):
-                    yield _coded(sample, odd[0])
+                if count <= _MOST_CODES and all(_is_code(it, rest, count) for it in odd):
+                    yield _coded(sample, odd)
                     break
-                # A cap says that the user has seen the extremes.
-                if sample.design.roles.cap is None and _are_outliers(odd, beyond[count:], middle, len(whole)):
+                # A cap says that the user has seen every value up to its size.
+                cap = sample.design.roles.cap
+                is_seen = cap is not None and (odd[0].value > middle or cap >= abs(odd[0].value))
+                if not is_seen and _are_outliers(odd, beyond[count:], middle, len(whole)):
                     yield _outlying(sample, odd, rest)
                     break
 
@@ -68,13 +97,13 @@ def _matter(odd: list[_Value], rest: list[_Value], middle: float, whole: Whole) 
     return bool(theirs >= _MATTERS * (theirs + others))
 
 
-def _is_code(odd: _Value, rest: list[_Value], middle: float) -> bool:
+def _is_code(odd: _Value, rest: list[_Value], among: int) -> bool:
     is_yes_no, looks_like_one = (
         [it.value for it in rest] in ([0, 1], [1, 0]),
         _CODE.fullmatch(f"{odd.value:.12g}"),
     )
     if odd.value < 0:
-        is_only_negative = rest[0].value >= 0 and odd.rows > 1 and len(rest) > _NEIGHBOURS
+        is_only_negative = among == 1 and rest[0].value >= 0 and odd.rows > 1 and len(rest) > _NEIGHBOURS
         return bool(looks_like_one) or is_only_negative
     # Prices end in 9 too.
     is_priced = any(_CODE.fullmatch(f"{it.value:.12g}"[-2:]) for it in rest[:3])
@@ -98,19 +127,19 @@ def _are_outliers(odd: list[_Value], tail: list[_Value], middle: float, rows: in
     return bool(gap >= max(log(5), usual * len(steps) * (_FALSE_ALARMS ** (-1 / len(steps)) - 1)))
 
 
-def _coded(rows: Experiment, odd: _Value) -> Finding:
-    code = f"{odd.value:.12g}"
+def _coded(rows: Experiment, odd: list[_Value]) -> Finding:
+    codes = [f"{it.value:.12g}" for it in odd]
     return Finding(
         "outcome",
         f"The outcome `{rows.outcome_name}` seems to hold a code for a blank, "
         "which would count as an amount.",
-        [f"It is {code} in {counted(odd.rows, 'row')}{odd.first}."],
-        [Remedy("If that means that it is not known:", {"missing": [code], "drop_missing": True})],
+        [f"It is {it.value:.12g} in {counted(it.rows, 'row')}{it.first}." for it in odd],
+        [Remedy("If that means that it is not known:", {"missing": codes, "drop_missing": True})],
     )
 
 
 def _outlying(rows: Experiment, odd: list[_Value], rest: list[_Value]) -> Finding:
-    most = max(it.value for it in (*odd, *rest))
+    most = max(abs(it.value) for it in (*odd, *rest))
     if odd[0].value > rest[0].value:
         remedy = Remedy(
             "Or count no outcome as more than the next largest:", {"cap": f"{rest[0].value:.12g}"}

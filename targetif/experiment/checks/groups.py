@@ -27,6 +27,7 @@ from targetif.runtime.table import Column
 
 _FALSE_ALARMS = 5e-4
 _FEWEST_GROUPS, _MANY_REPEATS, _WIDER = 4, 0.05, 1.2
+_FEWEST_PEOPLE = 50
 _ONE_ROW_EACH = "reduce the table to one row for each customer"
 
 
@@ -67,7 +68,9 @@ class Groups:
 
     @property
     def is_person(self) -> bool:
-        return self.name is not None and says(self.name, name_says.PERSON_ID)
+        """A column called `member` or `account` may also be a flag or a kind."""
+        is_fine = self.codes.max() >= _FEWEST_PEOPLE
+        return bool(is_fine) and self.name is not None and says(self.name, name_says.PERSON_ID)
 
     @cached_property
     def p_value(self) -> float:

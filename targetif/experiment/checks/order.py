@@ -12,13 +12,15 @@ from targetif.experiment.bins import Binning
 from targetif.experiment.cells import floats
 from targetif.experiment.checks.assignment import tells_the_arm
 from targetif.experiment.checks.findings import Finding, Remedy
+from targetif.experiment.checks.groups import Groups
 from targetif.experiment.checks.scan import Scanned, Scanner
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.tallies import sums_by
-from targetif.numeric import Floats
+from targetif.numeric import Floats, Integers
 from targetif.runtime.table import Table, as_table
 
 _ROW = "the row's number"
+_FALSE_ALARMS = 5e-4
 
 
 def has_order(rows: Experiment) -> bool:
@@ -29,12 +31,9 @@ def order_finding(scanner: Scanner, ids: Sequence[str], differing: Sequence[Scan
     """An order says nothing new if it follows the arms, the outcome, or one of the `differing` columns."""
     rows = scanner.sample
     for column, values in _orders(scanner, ids):
-        if not column.differs or column.shift < 1 or tells_the_arm(column):
+        if not column.differs or any(_explains(rows, it, values) for it in differing):
             continue
-        # An id that some rows lack, such as an order's, may be a result.
-        if np.isnan(values).any() and (column.giveaway or column.holds_only_events):
-            continue
-        if _is_sorted(scanner, column, values) or any(_explains(rows, it, values) for it in differing):
+        if not _shows_waves(scanner, column, values):
             continue
         along = "down the table" if column.name == _ROW else f"with `{column.name}`"
         yield Finding(
@@ -74,20 +73,37 @@ def _places(name: str, label: str, part: Experiment) -> Table:
     return as_table({label: floats(part.table.column(name)) + 1})
 
 
-def _is_sorted(scanner: Scanner, column: Scanned, values: Floats) -> bool:
-    """Whether neighbours agree, in arm or in outcome, far more than the rows of one bin do."""
-    rows, order = scanner.sample, np.argsort(values, kind="stable")
+def _shows_waves(scanner: Scanner, column: Scanned, values: Floats) -> bool:
+    rows, events, order = scanner.sample, scanner.events, np.argsort(values, kind="stable")
+    # An id that some rows lack, such as an order's, may be a result.
+    if np.isnan(values).any() and (column.giveaway or column.holds_only_events):
+        return False
     if rows.assignment.clusters is not None:
         order = order[np.diff(rows.assignment.clusters[order], prepend=-1) != 0]
     assert column.codes is not None
-    events = scanner.events
-    for line in (rows.arm, events.ranks, *([events.mask] if events.are_enough else [])):
-        line = line[order].astype(np.float64)
-        counts, totals = sums_by(column.codes[order].astype(np.intp), 0, line)
-        within = line @ line - (totals**2 / np.maximum(counts, 1)).sum()
-        if (np.diff(line) ** 2).sum() / 2 <= within / 4 + 2 * np.ptp(line) ** 2:
-            return True
-    return False
+    arms, *outcomes = (
+        _is_sorted(line[order].astype(np.float64), column.codes[order].astype(np.intp))
+        for line in (rows.arm, events.ranks, *([events.mask] if events.are_enough else []))
+    )
+    if arms:
+        return _are_sorted_waves(rows.take(order))
+    return column.shift >= 1 and not (any(outcomes) or tells_the_arm(column))
+
+
+def _is_sorted(line: Floats, bins: Integers) -> bool:
+    """Whether neighbours agree far more than the rows of one bin do."""
+    counts, totals = sums_by(bins, 0, line)
+    within = line @ line - (totals**2 / np.maximum(counts, 1)).sum()
+    return bool((np.diff(line) ** 2).sum() / 2 <= within / 4 + 2 * np.ptp(line) ** 2)
+
+
+def _are_sorted_waves(rows: Experiment) -> bool:
+    """Where each wave is sorted by arm, a new one starts whenever the first arm comes round again."""
+    first = rows.arm == rows.arm[0]
+    waves = Groups(rows, None, np.cumsum(first & ~np.roll(first, 1) | (np.arange(len(rows)) == 0)) - 1, 1.0)
+    shares = np.bincount(waves.codes, rows.treated) / waves.sizes
+    are_mixed = waves.sizes[np.minimum(shares, 1 - shares) >= 0.02].sum() >= 0.9 * len(rows)
+    return bool(len(shares) > 1 and are_mixed and waves.p_value < _FALSE_ALARMS and waves.confounds)
 
 
 def _explains(rows: Experiment, column: Scanned, values: Floats) -> bool:

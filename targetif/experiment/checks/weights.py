@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from targetif.experiment.cells import floats
 from targetif.experiment.checks.findings import Finding, Remedy
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.parts import mixed
@@ -27,7 +28,7 @@ def weight_finding(whole: Whole, columns: Sequence[str]) -> Iterator[Finding]:
     sampling = Remedy(
         "If each row is one sampled customer, or an average of several:", {"weight_kind": "sampling"}
     )
-    if counted and not could_be_counts and len(sample) >= 2 * len(rows):
+    if counted and not could_be_counts and floats(rows.table.column(str(roles.weight))).mean() >= 2:
         problem = (
             f"`{roles.weight}` does not look like counts, "
             "because no two rows differ only in their outcome. Taken "

@@ -1,0 +1,44 @@
+"""Repeated buyers in a table that has no id, as a join to the orders leaves them."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from targetif.experiment.arrays import Keys
+from targetif.experiment.checks.findings import Finding, Remedy
+from targetif.experiment.experiment import Experiment
+from targetif.experiment.parts import mixed
+from targetif.experiment.row_keys import combination, richest
+
+_FEWEST_COPIES, _MANY_COPIES = 20, 0.05
+
+
+def copies_finding(rows: Experiment, features: Sequence[str]) -> Iterator[Finding]:
+    """Customers who spent the same seldom agree in their features too, and then not only within an arm."""
+    if rows.design.roles.weight is not None or rows.clusters is not None:
+        return
+    events = np.flatnonzero(rows.outcome != np.median(rows.outcome))
+    amounts, arms = (rows.outcome[events] + 0.0).view(np.uint64), rows.arm[events].astype(np.uint64)
+    in_arm = mixed(amounts, arms)
+    if len(events) - len(np.unique(in_arm)) < (fewest := max(_FEWEST_COPIES, _MANY_COPIES * len(events))):
+        return
+    cells = combination(rows.table, richest(rows.table, features, 8))[events]
+    copies = len(events) - len(np.unique(whole := mixed(cells, in_arm)))
+    within, by_chance = _pairs(whole), _pairs(in_arm) * _pairs(cells) / (len(events) * (len(events) - 1) / 2)
+    if copies >= fewest and within >= 10 * by_chance and _pairs(mixed(cells, amounts)) <= 1.05 * within:
+        yield Finding(
+            "rows",
+            f"{copies:,} rows repeat another's features, arm and {rows.outcome_name}, far more than chance "
+            "allows.",
+            remedies=[
+                Remedy(
+                    "If a join repeated them, reduce the table to one row for each customer. If they are "
+                    "different customers, add their id as a column named customer_id."
+                )
+            ],
+        )
+
+
+def _pairs(keys: Keys) -> float:
+    counts = np.unique(keys, return_counts=True)[1]
+    return float(counts @ (counts - 1)) / 2
