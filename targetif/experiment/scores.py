@@ -81,8 +81,8 @@ class Scores:
         return () if self.models is None else self.models.notes
 
     def take(self, rows: ArrayLike) -> Scores:
-        taken = taken_arrays(self, rows := row_numbers(rows))
-        taken = {name: it for name, it in taken.items() if name not in ("gains", "luck")}
+        # A fresh copy has none of the cached arrays.
+        taken = taken_arrays(replace(self), rows := row_numbers(rows))
         return replace(self, **taken, predictions=self.predictions and self.predictions.take(rows))
 
     def on(self, holdout: Experiment) -> Scores:
