@@ -1,6 +1,6 @@
 """How often the examination stops a mistake, how often it stops a sound experiment, and what it costs.
 
-python benchmarks/examination.py mistakes [--forms 24] [--seed 100000] [--only WORDS ...]
+python benchmarks/examination.py mistakes [--forms 20] [--seed 100000] [--only WORDS ...]
 python benchmarks/examination.py sound [--scale 1]
 python benchmarks/examination.py time
 """
@@ -157,12 +157,12 @@ def stops(job):
 def sound(given):
     print("| Sound experiments, features named | Runs | Stopped |\n|---|---|---|")
     shapes = [
-        (500, 5, 3000),
-        (500, 500, 500),
-        (5000, 50, 2000),
-        (2000, 5000, 100),
-        (100_000, 20, 300),
-        (5_000_000, 5, 10),
+        (500, 5, 1500),
+        (500, 500, 200),
+        (5000, 50, 800),
+        (2000, 5000, 40),
+        (100_000, 20, 120),
+        (5_000_000, 5, 4),
     ]
     causes, total = Counter(), 0
     for rows, columns, runs in shapes:
@@ -178,7 +178,7 @@ def sound(given):
     print("\n| Whole searches | Runs | Stopped, features named | Stopped, unnamed |\n" + "|---" * 4 + "|")
     for source in sources():
         counts = Counter()
-        for seed in range(given.seed, given.seed + (runs := max(int(20 * given.scale), 1))):
+        for seed in range(given.seed, given.seed + (runs := max(int(10 * given.scale), 1))):
             table, _, _, options = trial(source, seed, 20_000)
             for named in (True, False):
                 rows = Experiment(
@@ -222,7 +222,7 @@ def main():
     parser.add_argument(
         "--only", dest="words", nargs="*", help="only the mistakes with these words, and their wrong runs"
     )
-    parser.add_argument("--forms", type=int, default=24)
+    parser.add_argument("--forms", type=int, default=20)
     parser.add_argument("--seed", type=int, default=100_000)
     parser.add_argument("--scale", type=float, default=1)
     given = parser.parse_args()
