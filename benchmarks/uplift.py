@@ -1,8 +1,8 @@
 """Uplift SHAP beside shap's KernelExplainer, the whole `uplift` command, and the chapter's overfitted row.
 
-    python benchmarks/uplift.py [shap] [hillstrom] [wide] [table]
+    python benchmarks/uplift.py [shap] [hillstrom] [wide] [table] [curve]
 
-With no argument, all four run. TARGETIF_DATA names the folder that holds hillstrom.csv.gz.
+With no argument, all five run. TARGETIF_DATA names the folder that holds hillstrom.csv.gz.
 
 Both explainers get the same model, rows and background, and play over the original columns. The error is the
 root mean square distance from the exact values, as a share of those values' own size. The exact values come
@@ -13,6 +13,7 @@ predicts in single precision and we add its leaves in double, which alone makes 
 
 import contextlib
 import io
+import itertools
 import os
 import resource
 import sys
@@ -26,9 +27,9 @@ import shap
 from stages import time_stages
 
 import targetif.cli
-from targetif.experiment import split
+from targetif.experiment import Experiment, split
 from targetif.experiment.retailer import simulate_retailer
-from targetif.uplift import Sample, fit_learner, make_base, shapley_values
+from targetif.uplift import Sample, fit_learner, gain_curve, make_base, shapley_values
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "examples"))
@@ -133,8 +134,25 @@ def table():
     )
 
 
+def curve(runs=1000):
+    """How often, with no effect, a ranking is called reliably better or worse than chance."""
+    for rows, share, knowledge in itertools.product((2000, 8000), (0.9, 0.5), (0, 0.7)):
+        called = np.zeros(2)
+        for seed in range(runs):
+            random = np.random.default_rng(seed)
+            table = {"x": random.normal(size=rows), "w": random.random(rows) < share}
+            bought = random.random(rows) < 0.04 * np.exp(knowledge * table["x"])
+            table["y"] = bought * random.lognormal(0, 1.1, rows)
+            area = gain_curve(table["x"], Experiment(table, treatment="w", outcome="y"), draws=100).area
+            called += area.low > 0, area.high < 0
+        about = (
+            f"{rows:,} rows, {share:.0%} treated, ranked {'by likely buyers' if knowledge else 'at random'}"
+        )
+        print(f"{about}: better {called[0] / runs:.1%}, worse {called[1] / runs:.1%}", flush=True)
+
+
 if __name__ == "__main__":
-    jobs = {"hillstrom": hillstrom, "table": table, "shap": explainers, "wide": wide}
+    jobs = {"hillstrom": hillstrom, "table": table, "shap": explainers, "wide": wide, "curve": curve}
     if unknown := set(sys.argv[1:]) - set(jobs):
         sys.exit(f"No such benchmark: {', '.join(unknown)}\n\n{__doc__}")
     for job in sys.argv[1:] or jobs:

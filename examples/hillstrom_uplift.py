@@ -24,7 +24,9 @@ NONE, MENS, WOMENS = "No E-Mail", "Mens E-Mail", "Womens E-Mail"
 STUDY = {"treatment": "segment", "outcome": "visit", "ignore": "conversion,spend,history_segment"}
 # The defaults of the XGBoost of the chapter's day.
 OLD_DEFAULTS = {"tree_method": "exact", "base_score": 0.5}
-ROBUST = OLD_DEFAULTS | {"max_depth": 5, "learning_rate": 0.7, "n_estimators": 12}
+# The chapter's text gives three settings. These are all those in its authors' code.
+ROBUST = OLD_DEFAULTS | {"max_depth": 5, "learning_rate": 0.747, "n_estimators": 12, "gamma": 0.053}
+ROBUST |= {"colsample_bytree": 0.25, "subsample": 0.775, "min_child_weight": 0.319}
 OVERFITTED = OLD_DEFAULTS | {"max_depth": 13, "learning_rate": 0.1, "n_estimators": 100, "gamma": 0.1}
 
 
@@ -32,7 +34,7 @@ def any_email(table):
     return Experiment(table, control=NONE, treated=[MENS, WOMENS], **STUDY)
 
 
-def table_row(experiment, name, settings, split=42):
+def table_row(experiment, name, settings, split=42, seed=0):
     """A row of the chapter's Table 5.1. Its own split is 42."""
     train, valid = train_test_split(
         np.arange(len(experiment)), test_size=0.2, stratify=experiment.outcome, random_state=split
@@ -42,7 +44,7 @@ def table_row(experiment, name, settings, split=42):
     rows.features = ("recency", "history", "mens", "womens", "zip_code", "newbie", "channel")
     training = Sample.of(rows)
     base = make_base("xgboost", settings, classify=True, rows=len(train), seed=0)
-    model = fit_learner("one-model", base, training)
+    model = fit_learner("one-model", base, training, seed)
     return measure_fit(name, settings, model, training, training.on(experiment.take(valid)))
 
 
@@ -82,30 +84,37 @@ def findings_on_customers(table, experiment):
     yield judge("Buyers of both lines should get the women's e-mail", womens_over_mens)
 
 
-def findings_on_models(result, overfitted, robust):
+def spread(gains, among):
+    return (
+        f"median {np.median(gains):.4f}, from {min(gains):.4f} to {max(gains):.4f} over {len(gains)} {among}"
+    )
+
+
+def findings_on_models(result, overfitted, by_seed, by_split):
+    """The robust model samples rows and columns, so it is refitted on the chapter's split and on others."""
     accuracy = 1 - overfitted.valid_accuracy / overfitted.train_accuracy
     gain = 1 - overfitted.valid_gain / overfitted.train_gain
     evidence = f"accuracy falls {accuracy:.0%}, gain {gain:.0%}"
     yield "Accuracy hides overfitting", "holds" if gain > 5 * accuracy else "is not supported", evidence
-    gains = [it.valid_gain for it in robust]
-    spread = (
-        f"median {np.median(gains):.4f}, from {min(gains):.4f} to {max(gains):.4f} over {len(gains)} splits"
-    )
-    for claim, holds in {
-        "The robust model beats a random ranking": np.quantile(gains, 0.1) > 0,
-        "The robust model scores 0.0425": abs(np.median(gains) - 0.0425) < 0.005,
-    }.items():
-        yield claim, "holds" if holds else "is not supported", spread
-    gaps = [it.train_gain - it.valid_gain for it in robust]
+    gains = [it.valid_gain for it in by_split]
+    verdict = "holds" if np.quantile(gains, 0.1) > 0 else "is not supported"
+    yield "The robust model beats a random ranking", verdict, spread(gains, "splits")
+    for claim, printed, gains in (
+        ("in training", 0.0398, [it.train_gain for it in by_seed]),
+        ("in validation", 0.0425, [it.valid_gain for it in by_seed]),
+    ):
+        verdict = "holds" if min(gains) <= printed <= max(gains) else "is not supported"
+        yield f"The robust model can score {printed} {claim}", verdict, spread(gains, "seeds")
+    gaps = [it.train_gain - it.valid_gain for it in by_split]
     verdict = "is wrong" if min(gaps) > 0 else "holds"
-    yield "The robust model does not overfit", verdict, f"median gap {np.median(gaps):.3f}"
+    yield "The robust model scores alike in training and validation", verdict, spread(gaps, "splits' gaps")
     gap = max(it.gap for it in result.routes)
     yield "Both routes give the same SHAP values", "holds" if gap < 1e-6 else "is wrong", f"within {gap:.0e}"
-    if dogs := result.groups[-1].effect:
-        yield judge("The e-mail harms the predicted sleeping dogs", -dogs)
+    dogs, claim = result.predicted_dogs, "Some customers are sleeping dogs"
+    yield judge(claim, -dogs.effect) if dogs.effect else (claim, "is not supported", f"{dogs.rows} predicted")
 
 
-def study(table, splits=10, report=None, **options):
+def study(table, splits=20, report=None, **options):
     """Print the study, and return each finding's verdict."""
     experiment = any_email(table)
     print("The chapter's model: one XGBoost classifier, with both e-mails pooled.\n")
@@ -116,7 +125,8 @@ def study(table, splits=10, report=None, **options):
 
     print("\nTable 5.1: train and valid accuracy, then train and valid normalized area.\n")
     overfitted = table_row(experiment, "Overfitted", OVERFITTED)
-    robust = [table_row(experiment, "Robust", ROBUST, 42 + split) for split in range(splits)]
+    robust = [table_row(experiment, "Robust", ROBUST, seed=seed) for seed in range(splits)]
+    by_split = [table_row(experiment, "Robust", ROBUST, split, split) for split in range(splits)]
     for it, printed in (
         (overfitted, "0.8755 0.8473 0.7190 0.0204"),
         (robust[0], "0.8532 0.8532 0.0398 0.0425"),
@@ -129,7 +139,10 @@ def study(table, splits=10, report=None, **options):
     print(arms.value, f"Projected: {arms.bridge.projected.sentence}", sep="\n")
 
     print("\nThe chapter's findings. Effects are in visits per customer, with 95% intervals.\n")
-    findings = [*findings_on_models(result, overfitted, robust), *findings_on_customers(table, experiment)]
+    findings = [
+        *findings_on_models(result, overfitted, robust, by_split),
+        *findings_on_customers(table, experiment),
+    ]
     for claim, verdict, evidence in findings:
         print(f'"{claim}" {verdict}: {evidence}')
     return {claim: verdict for claim, verdict, _ in findings}

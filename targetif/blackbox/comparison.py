@@ -7,27 +7,28 @@ from typing import Any
 import numpy as np
 
 from targetif.blackbox import projection
-from targetif.blackbox.contest import Contest, cutoff, hold_contest, require_within
+from targetif.blackbox.categories import readable_codes
+from targetif.blackbox.contest import Contest, best_actions, hold_contest, require_within
 from targetif.blackbox.judge import Judge
-from targetif.blackbox.lineup import BLANKET, NO_ONE, SENTENCE, TREE
-from targetif.blackbox.models.task import Task
+from targetif.blackbox.lineup import BLANKET, FOREST, FOREST_TREE, NO_ONE, SENTENCE, TREE
 from targetif.blackbox.models.tree import policy_tree
+from targetif.blackbox.offers import Offers
 from targetif.blackbox.request import Request
 from targetif.blackbox.result import Comparison, ExPost, Length, Model
 from targetif.errors import UsageError
-from targetif.experiment import Experiment, assign_folds
+from targetif.experiment import Experiment, Scores, actions_taken, assign_folds, score
 from targetif.experiment.splits import holdout_mask
 from targetif.grammar import nodes, walk
-from targetif.numeric import Booleans
+from targetif.numeric import Integers
 from targetif.policy import Policy
 from targetif.progress import stage
 from targetif.search.find import search
 from targetif.search.limits import limits_of
 from targetif.search.optimizer import LONGEST_SENTENCE
-from targetif.search.optimizer.sentence import Sentence
 from targetif.search.options import SearchOptions
 from targetif.search.selection import PLAIN, WITH_XOR
-from targetif.search.training import Training, decide
+from targetif.search.training import Training, allowed_rows
+from targetif.words import listed
 
 Announce = Callable[[str], None]
 
@@ -52,7 +53,6 @@ def compare(
 
 
 def run_comparison(experiment: Experiment, request: Request, announce: Announce) -> Comparison:
-    experiment.require_one_treatment()
     if request.exposure is not None and not experiment.payoff.is_profit:
         raise UsageError(
             "the compliance calculation weighs lost profit against a fine, so it needs --margin, the money "
@@ -73,42 +73,50 @@ class _Run:
         self.operators = options.operators or (WITH_XOR if xor else PLAIN)
 
         held_out = holdout_mask(self.whole, options.holdout, options.seed)
-        self.allowed = decide(self.training.policy(Sentence(everyone=True)), self.whole)
-        self.judge = Judge(held_out, self.training.scores, self.training.scores.on(self.whole.take(held_out)))
+        self.allowed = allowed_rows(self.training.vocabulary, self.whole)
+        self.codes = readable_codes(self.whole)
+        scores, barred = self.training.scores, self.found.holdout.barred if self.found.holdout else ()
+        self.judge = Judge(held_out, scores, scores.on(self.whole.take(held_out)), barred)
 
-    def _task(self, rows: Experiment) -> Task:
-        paper = self.options.preset == "paper"
-        known = self.training.scores
-        scores = known if rows is self.training.rows and known.method == "dr" else None
-        return Task(rows, scores, paper=paper, seed=self.options.seed, device=self.request.given["device"])
+    def _actions(self, policy: Policy) -> Integers:
+        return actions_taken(policy.document, self.whole)
 
-    def _contest(self) -> tuple[Contest, Policy | None]:
+    def _offers(self, rows: Experiment, scores: Scores | None) -> Offers:
+        paper, device = self.options.preset == "paper", self.request.given["device"]
+        return Offers(rows, scores, seed=self.options.seed, codes=self.codes, paper=paper, device=device)
+
+    def _contest(self) -> tuple[Contest, dict[str, Policy]]:
         fits, training, rows = self.request.lineup.fits, self.training, ~self.judge.held_out
         with stage("Preparing the black boxes' inputs"):
-            task = self._task(training.rows)
-        contest = hold_contest(task, fits, self.given, self.whole, rows, self.allowed, training.limits)
-        with contest.attempt(TREE):
-            gains = task.gains * training.rows.weights * training.allowed
-            tree = policy_tree(training.whole_pool, gains, training.vocabulary)
-            require_within(decide(tree, training.rows), training.limits)
-        return contest, None if TREE in contest.failures else tree
+            offers = self._offers(training.rows, training.scores if training.scores.method == "dr" else None)
+        contest = hold_contest(offers, fits, self.given, self.whole, rows, self.allowed, training.limits)
+        trees, names = {}, training.rows.actions[1:]
+        for name, gains in ((TREE, offers.gains), (FOREST_TREE, contest.estimates.get(FOREST))):
+            if gains is not None:
+                with contest.attempt(name):
+                    weighted = gains * training.rows.weights * training.allowed
+                    tree = policy_tree(training.whole_pool, weighted, names, training.vocabulary)
+                    require_within(self._actions(tree)[rows], training.limits)
+                    trees[name] = tree
+        return contest, trees
 
     def comparison(self) -> Comparison:
-        contest, tree = self._contest()
-        judge, sentence = self.judge, decide(self.found.policy, self.whole)
+        contest, trees = self._contest()
+        judge, sentence = self.judge, self._actions(self.found.policy)
 
-        def judged(name: str, kind: Any, decisions: Booleans, policy: Policy | None = None) -> Model:
-            gain, validation = judge.gain(decisions, over=sentence), contest.validation.get(name)
-            return Model(name, kind, *judge.values(decisions), gain, decisions, validation, policy)
+        def judged(name: str, kind: Any, actions: Integers, policy: Policy | None = None) -> Model:
+            gain, validation = judge.gain(actions, over=sentence), contest.validation.get(name)
+            decisions = actions > 0 if self.whole.offers == 1 else actions
+            return Model(name, kind, *judge.values(actions), gain, decisions, validation, policy)
 
         with stage("Judging the models"):
-            everyone = np.ones(len(self.whole), bool)
+            everyone = np.full(len(self.whole), judge.training.best_offer)
             entries = [
                 judged(SENTENCE, "sentence", sentence, self.found.policy),
                 *(judged(name, "black box", it) for name, it in contest.decisions.items()),
-                *([judged(TREE, "tree", decide(tree, self.whole), tree)] if tree else []),
+                *(judged(name, "tree", self._actions(it), it) for name, it in trees.items()),
                 judged(BLANKET, "blanket", everyone),
-                judged(NO_ONE, "blanket", ~everyone),
+                judged(NO_ONE, "blanket", 0 * everyone),
             ]
             models = {it.name: it for it in sorted(entries, key=lambda it: -it.gain_over_sentence.estimate)}
             best = models[contest.best]
@@ -142,54 +150,57 @@ class _Run:
             chosen.clauses: chosen
         }
         return tuple(
-            self.judge.length(most, it, decide(it, self.whole), best)
+            self.judge.length(most, it, self._actions(it), best)
             for most, it in sorted(policies.items())
             if most
         )
 
-    def _halves(self, best: Model) -> tuple[Booleans, Experiment]:
+    def _halves(self, best: Model) -> tuple[Integers, Experiment]:
         """One half of the training rows fits the black box again. Gives its decisions for the other half."""
         rows, fits = self.training.rows, self.request.lineup.fits
         first = assign_folds(rows, 2, self.options.seed) == 0
         teaching, learning = rows.take(first), rows.take(~first)
         for half in (teaching, learning):
             half.require_enough("rows in half of the training rows", "Collect more rows.")
-        task = self._task(teaching)
-        predicted = fits[best.name](task).predict(task.inputs_of(rows))
-        limits = limits_of(self.options, teaching, self.whole, task.scores, self.training.allowed[first])
-        return predicted[~first] > cutoff(predicted[first], limits), learning
+        offers = self._offers(teaching, scores := score(teaching, "dr", seed=self.options.seed))
+        predicted = offers.fit(fits[best.name], offers.inputs_of(rows), first)[0]
+        limits = limits_of(self.options, teaching, self.whole, scores, self.training.allowed[first])
+        return best_actions(predicted[:, ~first], predicted[:, first], limits), learning
 
-    def _ex_post(self, contest: Contest, best: Model, direct: Booleans) -> ExPost:
+    def _ex_post(self, contest: Contest, best: Model, direct: Integers) -> ExPost:
         """The sentence imitates decisions that were made without the rows that it learns from.
 
         The folds give those for every training row. The paper's halves weaken both the black box and the
-        sentence, but its bounds need one model that is independent of all the sentence's rows.
+        sentence, but its bounds on the loss need one model that is independent of all the sentence's rows.
         """
-        halved = best.name in self.request.lineup.fits and (
-            self.options.preset == "paper" or bool(self.options.bootstrap)
-        )
+        halved = best.name in self.request.lineup.fits and self.options.preset == "paper"
         imitated, learning = (
             self._halves(best) if halved else (contest.validated[best.name], self.training.rows)
         )
         clauses = self.options.clauses or self.found.clauses or None
         options = replace(self.options, clauses=clauses, operators=self.operators)
-        found = projection.project(imitated, learning, self.whole, options, self.announce)
-        decisions = decide(found.policy, self.whole)
+        independent = halved or best.name not in self.request.lineup.fits
+        found = projection.project(
+            imitated, learning, self.whole, options, self.announce, independent=independent
+        )
+        decisions = self._actions(found.policy)
         chosen = self.judge.length(clauses or found.policy.clauses, found.policy, decisions, best)
         lengths = self._lengths(found.training, found.policy, best)
-        share = float(np.average(imitated, weights=learning.weights))
+        share = float(np.average(imitated > 0, weights=learning.weights))
         gain, overlap = self.judge.gain(decisions, over=direct), self.judge.overlap(decisions, best.decisions)
         return ExPost(found, chosen, gain, lengths, share, halved, overlap.agreement)
 
     def _notes(self, contest: Contest, entries: list[Model]) -> Iterator[str]:
         for name, cause in contest.failures.items():
-            yield f"{name} failed and is left out. {cause}"
+            yield f"{name} is left out. {cause}"
         boxes = {it.name: it.gain_over_sentence.estimate for it in entries if it.kind == "black box"}
         if boxes[luckiest := max(boxes, key=boxes.__getitem__)] > boxes[contest.best]:
             yield (
                 f"{luckiest} did better on the holdout than {contest.best}, which did best on validation "
                 "rows. Choosing by the holdout would count luck as skill."
             )
+        if self.codes:
+            yield f"The black boxes also read {listed(self.codes)}, as categories."
         if self.given:
             yield "If a column of decisions was fitted to this experiment's rows, they flatter it."
         if self.training.limits or not self.allowed.all():

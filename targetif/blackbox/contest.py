@@ -7,24 +7,28 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from targetif.blackbox.lineup import Fit
-from targetif.blackbox.models.task import Task
+from targetif.blackbox.offers import Offers
 from targetif.errors import ExperimentError, LimitError, TargetifError
 from targetif.experiment import Experiment
-from targetif.numeric import Booleans, Floats
+from targetif.numeric import Booleans, Floats, Integers
 from targetif.progress import stage
 from targetif.search.optimizer.problem import Limit
 from targetif.words import listed
 
+_BISECTIONS = 40
+
 
 @dataclass
 class Contest:
-    """By name: each black box's decisions for all rows and its validation gain, or else why it failed.
+    """By name: each black box's action for every row and its validation gain, or else why it failed.
 
-    `validated` holds, for each training row that validates, the decision of a fit that never saw it.
+    For each training row that validates, `validated` holds the action of a fit that never saw it, and
+    `estimates` that fit's predicted gains, as (offers, rows).
     """
 
-    decisions: dict[str, Booleans] = field(default_factory=dict)
-    validated: dict[str, Booleans] = field(default_factory=dict)
+    decisions: dict[str, Integers] = field(default_factory=dict)
+    validated: dict[str, Integers] = field(default_factory=dict)
+    estimates: dict[str, Floats] = field(default_factory=dict)
     validation: dict[str, float] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
@@ -44,42 +48,70 @@ class Contest:
 
 
 def hold_contest(
-    task: Task,
+    offers: Offers,
     fits: Mapping[str, Fit],
-    given: Mapping[str, Booleans],
+    given: Mapping[str, Integers],
     whole: Experiment,
     training: Booleans,
     allowed: Booleans,
     limits: Sequence[Limit],
 ) -> Contest:
-    """`training` marks the task's rows among `whole`, and `allowed` those that no `Never` rule excludes."""
-    contest, inputs = Contest(), task.inputs_of(whole)
-    weights = task.rows.weights * task.validating
-    scale = task.validating / task.validating.mean()
-    validation_limits = [Limit(it.name, np.ravel(it.loads) * scale, it.low, it.high) for it in limits]
+    """`training` marks the offers' rows among `whole`, and `allowed` those that no `Never` rule excludes."""
+    contest, inputs = Contest(), offers.inputs_of(whole)
+    scale = offers.validating / offers.validating.mean()
+    validation_limits = [it._replace(loads=(np.transpose(it.loads) * scale).T) for it in limits]
 
-    def enter(name: str, decisions: Booleans, validated: Booleans) -> None:
-        contest.decisions[name], contest.validated[name] = decisions & allowed, validated & allowed[training]
-        contest.validation[name] = float(np.average(task.gains * contest.validated[name], weights=weights))
+    def enter(name: str, actions: Integers, validated: Integers) -> None:
+        contest.decisions[name], contest.validated[name] = actions * allowed, validated * allowed[training]
+        contest.validation[name] = offers.validation_gain(contest.validated[name])
 
     with stage("Fitting the black boxes", len(fits)) as advance:
         for name, fit in fits.items():
             with contest.attempt(name):
-                model = fit(task)
-                predicted = model.predict(inputs)
-                if not (np.isfinite(predicted).all() and np.isfinite(model.validation).all()):
+                predicted, estimates = offers.fit(fit, inputs, training)
+                if not (np.isfinite(predicted).all() and np.isfinite(estimates).all()):
                     raise ValueError("some of its predictions are not numbers")
-                validated = model.validation > cutoff(model.validation, validation_limits)
-                enter(name, predicted > cutoff(predicted[training], limits), validated)
+                validated = best_actions(estimates, estimates, validation_limits)
+                enter(name, best_actions(predicted, predicted[:, training], limits), validated)
+                contest.estimates[name] = estimates
             advance(1)
-    for name, decisions in given.items():
+    for name, actions in given.items():
         with contest.attempt(name):
-            require_within(decisions[training], limits)
-            enter(name, decisions, decisions[training])
+            require_within(actions[training], limits)
+            enter(name, actions, actions[training])
     if not contest.decisions:
         causes = "".join(f"\n  {name}: {cause}" for name, cause in contest.failures.items())
         raise ExperimentError(f"no black box could be fitted:{causes}")
     return contest
+
+
+def best_actions(predicted: Floats, limited: Floats, limits: Sequence[Limit]) -> Integers:
+    """Each row's best offer, or 0 below the cut that keeps the limits on the rows of `limited`."""
+    charges = sum((_charges(limited, it) for it in limits), np.zeros((len(limited), 1)))
+    predicted, limited = predicted - charges, limited - charges
+    own = [it._replace(loads=_loads(it, limited.argmax(axis=0) + 1)) for it in limits]
+    level = cutoff(limited.max(axis=0), own)
+    return np.asarray((predicted.argmax(axis=0) + 1) * (predicted.max(axis=0) > level))
+
+
+def _charges(gains: Floats, budget: Limit) -> Floats:
+    """What each offer must gain to be worth its part of a budget, at the lowest price that keeps it."""
+    loads = np.reshape(budget.loads, (gains.shape[1], -1))
+    if loads.shape[1] == 1 or not (costs := loads.mean(axis=0)[:, None]).any():
+        return np.zeros((len(gains), 1))
+    low, high = 0.0, float(np.abs(gains).max() / np.abs(costs[costs != 0]).min())
+    for _ in range(_BISECTIONS):
+        net = gains - (price := (low + high) / 2) * costs
+        spend = _loads(budget, (net.argmax(axis=0) + 1) * (net.max(axis=0) > 0)).sum()
+        low, high = (low, price) if spend <= budget.high else (price, high)
+    return np.asarray(high * costs)
+
+
+def _loads(limit: Limit, actions: Integers) -> Floats:
+    by_offer = np.reshape(limit.loads, (len(actions), -1))
+    return np.asarray(
+        by_offer[np.arange(len(actions)), np.clip(actions, 1, by_offer.shape[1]) - 1] * (actions > 0)
+    )
 
 
 def cutoff(predicted: Floats, limits: Sequence[Limit]) -> float:
@@ -99,8 +131,8 @@ def cutoff(predicted: Floats, limits: Sequence[Limit]) -> float:
     return float(levels[kept][np.abs(levels[kept]).argmin()])
 
 
-def require_within(decisions: Booleans, limits: Sequence[Limit]) -> None:
-    if broken := [it.name for it in limits if not _within(np.ravel(it.loads) @ decisions, it)]:
+def require_within(actions: Integers, limits: Sequence[Limit]) -> None:
+    if broken := [it.name for it in limits if not _within(_loads(it, actions).sum(), it)]:
         raise LimitError(f"It breaks {listed(broken)} on the training rows.")
 
 

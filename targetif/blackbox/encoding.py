@@ -1,14 +1,19 @@
 """A table's columns as the numeric matrix that a model reads, remembering where each term came from."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from copy import copy
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from targetif.blackbox.categories import LevelMeans
 from targetif.compiler.kinds import Kind
+from targetif.compiler.lower import Read
 from targetif.experiment.cells import floats, known_values
-from targetif.numeric import Integers
+from targetif.numeric import Booleans, Floats, Integers
 from targetif.runtime.table import Column, Table, as_table
 
 Matrix: TypeAlias = NDArray[np.float32]
@@ -50,23 +55,68 @@ class _Text:
 
 
 class Encoding:
-    """Learned from the training rows, and applied to any rows.
+    """Learned from the training rows, and applied to any rows. `codes` are read only through level means.
 
     `terms` names the matrix's columns, and `sources[term]` is the place in `columns` of the one it came from.
     """
 
-    def __init__(self, table: Table, columns: Sequence[str]) -> None:
-        self.columns = tuple(columns)
+    def __init__(self, table: Table, columns: Sequence[str], codes: Sequence[str] = ()) -> None:
+        self.columns, self.means = (*columns, *codes), tuple[LevelMeans, ...]()
+        self._kinds = {name: table.column(name).kind for name in self.columns}
         read = [table.column(name) for name in columns]
         self._encoders = [_Text(it) if it.kind is Kind.TEXT else _Number(it) for it in read]
-        self.terms = tuple(term for encoder in self._encoders for term in encoder.terms)
-        self.sources: Integers = np.repeat(np.arange(len(read)), [len(it.terms) for it in self._encoders])
+        self._plain = tuple(term for encoder in self._encoders for term in encoder.terms)
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return (*self._plain, *(it.name for it in self.means))
+
+    @property
+    def sources(self) -> Integers:
+        own = np.repeat(np.arange(len(self._encoders)), [len(it.terms) for it in self._encoders])
+        return np.array([*own, *(self.columns.index(it.category.column) for it in self.means)], np.intp)
+
+    @property
+    def codes(self) -> set[str]:
+        """The columns whose values, as categories, say something of the effect."""
+        return {
+            it.category.column
+            for it in self.means
+            if it.category.aspect == "value" and not it.name.startswith("outcome")
+        }
+
+    @property
+    def superseded(self) -> Booleans:
+        """The yes/no terms of texts whose levels have their mean effect as a term."""
+        texts = [
+            at
+            for at, it in enumerate(self._encoders)
+            if isinstance(it, _Text) and self.columns[at] in self.codes
+        ]
+        return np.isin(self.sources, texts) & (np.arange(len(self.terms)) < len(self._plain))
+
+    def _column(self, table: Table, name: str) -> Column:
+        """In the kind that it had in training. A cell that does not fit that is an error."""
+        column, kind = table.column(name), self._kinds[name]
+        fits = (column.kind is Kind.TEXT) == (kind is Kind.TEXT) or Kind.BLANK in (column.kind, kind)
+        return column if fits else table.read(Read(name, kind))
 
     def encode(self, table: object) -> Matrix:
         """A (rows, terms) matrix with no blank in it."""
         rows = as_table(table)
         lines, start = np.empty((len(self.terms), len(rows)), np.float32), 0
-        for name, encoder in zip(self.columns, self._encoders, strict=True):
-            encoder.encode(rows.column(name), lines[start : start + len(encoder.terms)])
+        for name, encoder in zip(self.columns, self._encoders, strict=False):
+            encoder.encode(self._column(rows, name), lines[start : start + len(encoder.terms)])
             start += len(encoder.terms)
+        for line, it in zip(lines[start:], self.means, strict=True):
+            line[:] = it.means[it.category.places(self._column(rows, it.category.column))]
         return np.ascontiguousarray(lines.T)
+
+    def with_means(
+        self, matrix: Matrix, found: Iterable[tuple[LevelMeans, Floats]]
+    ) -> tuple[Encoding, Matrix]:
+        """The encoding and the training rows' `matrix`, with these level means in place of their own."""
+        found, other = list(found), copy(self)
+        other.means, matrix = tuple(term for term, _ in found), matrix[:, : len(self._plain)]
+        lines = [values.astype(np.float32) for _, values in found]
+        return other, np.column_stack([matrix, *lines]) if lines else np.ascontiguousarray(matrix)

@@ -1,43 +1,46 @@
 """One split and one value function for every policy in a comparison."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from targetif.blackbox.result import Cost, Length, Model, Overlap
 from targetif.experiment import Estimate, PolicyValue, Scores, policy_value
 from targetif.experiment.value import gain_over
-from targetif.numeric import Booleans
+from targetif.numeric import Booleans, Integers
 from targetif.policy import Policy
 
 
 @dataclass(frozen=True)
 class Judge:
-    """Takes decisions for all of the experiment's rows, of which `held_out` marks the holdout."""
+    """Takes an action for each of the experiment's rows, of which `held_out` marks the holdout."""
 
     held_out: Booleans
     training: Scores
     holdout: Scores
+    barred: tuple[str, ...]
 
-    def values(self, decisions: Booleans) -> tuple[PolicyValue, PolicyValue]:
+    def values(self, decisions: Integers) -> tuple[PolicyValue, PolicyValue]:
         """On the holdout, and on the training rows."""
         return (
-            policy_value(decisions[self.held_out], self.holdout),
+            replace(policy_value(decisions[self.held_out], self.holdout), barred=self.barred),
             policy_value(decisions[~self.held_out], self.training),
         )
 
-    def gain(self, decisions: Booleans, over: Booleans) -> Estimate:
+    def gain(self, decisions: Integers, over: Integers) -> Estimate:
         """A paired difference on the holdout: only the rows where the two disagree add to its error."""
         return gain_over(decisions[self.held_out], over[self.held_out], self.holdout)
 
-    def cost(self, decisions: Booleans, best: Model) -> Cost:
+    def cost(self, decisions: Integers, best: Model) -> Cost:
         return Cost.of(self.gain(best.decisions, over=decisions), best.name, best.holdout)
 
-    def length(self, most_clauses: int, policy: Policy, decisions: Booleans, best: Model) -> Length:
+    def length(self, most_clauses: int, policy: Policy, decisions: Integers, best: Model) -> Length:
         holdout, training = self.values(decisions)
         training_cost = best.training.gain_over_nobody.estimate - training.gain_over_nobody.estimate
         return Length(most_clauses, policy, training, holdout, training_cost, self.cost(decisions, best))
 
-    def overlap(self, sentence: Booleans, black_box: Booleans) -> Overlap:
-        cells = (2 * ~sentence + ~black_box)[self.held_out]
-        return Overlap(*np.bincount(cells, minlength=4).tolist())
+    def overlap(self, sentence: Integers, black_box: Integers) -> Overlap:
+        sentence, black_box = sentence[self.held_out], black_box[self.held_out]
+        cells = 2 * (sentence == 0) + (black_box == 0)
+        other_offer = int(((cells == 0) & (sentence != black_box)).sum())
+        return Overlap(*[*np.bincount(cells, minlength=4).tolist(), other_offer])

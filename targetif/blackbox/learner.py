@@ -38,14 +38,18 @@ class Booster:
 
 
 def boosted_trees(rows: int, seed: int = 0) -> Any:
-    """Boosting for gains that are mostly noise: shallow trees, large leaves, and an early stop."""
+    """Boosting for gains that are mostly noise: shallow trees, and an early stop.
+
+    A small leaf is shrunk rather than forbidden, so that a rare group with a strong effect can have one.
+    """
     return HistGradientBoostingRegressor(
         learning_rate=0.06,
         max_iter=400,
         max_depth=3,
-        min_samples_leaf=int(np.clip(rows // 50, 10, 1000)),
+        min_samples_leaf=int(np.clip(rows // 500, 10, 100)),
+        l2_regularization=float(np.clip(rows // 25, 10, 2500)),
         max_features=0.5,
-        max_bins=32,
+        max_bins=48,
         early_stopping=True,
         validation_fraction=0.2,
         n_iter_no_change=15,
@@ -75,7 +79,7 @@ def fit_estimator(
     terms = _splittable(matrix, model)
     narrow = matrix if len(terms) == matrix.shape[1] else matrix.take(terms, axis=1)
     with _one_thread(type(model)):
-        model.fit(_coarsened(narrow, model.max_bins) if weighted else narrow, target, **weighted)
+        model.fit(_coarsened(narrow, model.max_bins), target, **weighted)
     return Booster(model, terms)
 
 
@@ -125,9 +129,11 @@ def _splittable(matrix: Matrix, model: Any) -> Integers:
 def _coarsened(matrix: Matrix, bins: int) -> Matrix:
     """Each cell as the nearest of `bins` values, so that a cut halfway between two parts the same rows.
 
-    Given weights and more values than bins, scikit-learn sorts the column again for every bin.
+    The values crowd in the tails, which scikit-learn's equal bins would not resolve. Given weights and more
+    values than bins, it also sorts the column again for every bin.
     """
-    coarse, places = np.array(matrix.T, order="C"), np.linspace(0.01, 0.99, bins)
+    coarse = np.array(matrix.T, order="C")
+    places = (1 - np.cos(np.pi * (np.arange(bins) + 0.5) / bins)) / 2
     for line in coarse:
         ordered = np.sort(line)
         if np.count_nonzero(np.diff(ordered)) >= bins:

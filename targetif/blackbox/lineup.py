@@ -7,17 +7,21 @@ from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from targetif.blackbox.models.task import Fitted, Task
 from targetif.compiler.kinds import Kind, nearest
 from targetif.errors import DataError, UsageError
 from targetif.experiment import Experiment
-from targetif.experiment.cells import as_list, floats
+from targetif.experiment.arms import find_arm
+from targetif.experiment.cells import as_list, floats, groups
 from targetif.experiment.checks.scan import find_leaks
 from targetif.extras import missing_extra
-from targetif.numeric import Booleans
+from targetif.numeric import Integers
 from targetif.words import listed
 
 SENTENCE, TREE, BLANKET, NO_ONE = "Comprehensible Policy", "Policy Tree", "Blanket", "No one"
+FOREST, FOREST_TREE = "Causal Forest", "Forest's Policy Tree"
 
 Fit: TypeAlias = Callable[[Task], Fitted]
 
@@ -31,11 +35,11 @@ class _BuiltIn(NamedTuple):
 BLACK_BOXES = {
     "policy-dnn": _BuiltIn("Policy DNN", "networks:policy_dnn", "torch"),
     "causal-dnn": _BuiltIn("Causal DNN", "networks:causal_dnn", "torch"),
-    "causal-forest": _BuiltIn("Causal Forest", "forest:causal_forest", "econml"),
+    "causal-forest": _BuiltIn(FOREST, "forest:causal_forest", "econml"),
     "lasso": _BuiltIn("Lasso", "lasso:lasso"),
     "boosted": _BuiltIn("Boosted DR Learner", "regressions:boosted"),
 }
-_RESERVED = {SENTENCE, TREE, BLANKET, NO_ONE, *(it.name for it in BLACK_BOXES.values())}
+_RESERVED = {SENTENCE, TREE, FOREST_TREE, BLANKET, NO_ONE, *(it.name for it in BLACK_BOXES.values())}
 
 
 class Lineup:
@@ -69,7 +73,7 @@ class Lineup:
         if not self.fits and not self.columns:
             raise UsageError("there is no black box to compare with. Name one with --models or --decisions.")
 
-    def read_decisions(self, experiment: Experiment) -> tuple[Experiment, dict[str, Booleans]]:
+    def read_decisions(self, experiment: Experiment) -> tuple[Experiment, dict[str, Integers]]:
         """Each column's decisions, and the experiment without those columns, which would give them away."""
         decisions = dict(_decisions(experiment, name) for name in self.columns)
         if decisions and (leaks := find_leaks(experiment, list(decisions))):
@@ -111,20 +115,24 @@ def _imported(path: str) -> tuple[str, Any]:
         ) from None
 
 
-def _decisions(experiment: Experiment, name: str) -> tuple[str, Booleans]:
+def _decisions(experiment: Experiment, name: str) -> tuple[str, Integers]:
     try:
         column = experiment.table.column(name)
     except DataError as error:
         raise UsageError(f"--decisions: {error}") from None
     if column.name in (experiment.treatment_name, experiment.outcome_name):
         raise UsageError(f"--decisions cannot be {column.name!r}, which is the treatment or the outcome.")
-    values = floats(column)
+    values, wanted = floats(column), "yes/no, true/false or 1/0"
     wrong = (values != 0) & (values != 1) | (column.kind not in (Kind.FLAG, Kind.NUMBER))
+    if experiment.offers > 1:
+        codes, names = groups(column)
+        values = np.array([*(find_arm(it, experiment.arms) for it in names), 0], np.float64)[codes]
+        wrong, wanted = np.isnan(values), "an arm's name, or a blank for none,"
     if wrong.any():
         row = int(wrong.argmax())
         cell = column.cell(row)
         raise UsageError(
-            f"--decisions column {column.name!r} must hold yes/no, true/false or 1/0 in every row, but row "
+            f"--decisions column {column.name!r} must hold {wanted} in every row, but row "
             f"{experiment.source_rows[row] + 1:,} {'is blank' if cell is None else f'holds {cell!r}'}."
         )
-    return column.name, values == 1
+    return column.name, values.astype(np.intp)

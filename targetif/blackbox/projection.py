@@ -1,7 +1,8 @@
 """The ex post sentence: the one that best imitates given decisions, such as a black box's.
 
 Disagreeing on a row loses the size of its gain, so the loss is sum |gain| x 1{sentence != decision}. That is
-least where sum (2 decision - 1) |gain| x sentence is greatest, which is the optimizer's own problem.
+least where sum (2 decision - 1) |gain| x sentence is greatest, which is the optimizer's own problem. With
+several offers, a row loses the distance between the gains of the two actions.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,14 +12,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from targetif.errors import UsageError
-from targetif.experiment import Estimate, Experiment
+from targetif.experiment import Estimate, Experiment, actions_taken
+from targetif.experiment.arrays import own
 from targetif.experiment.intervals import LEVEL
 from targetif.numeric import Booleans, Floats
 from targetif.policy import Policy
+from targetif.search.optimizer.sentence import Plan
 from targetif.search.options import SearchOptions
-from targetif.search.resampling import Bootstrap, bootstrap, extra_copies
+from targetif.search.resampling import Bootstrap, bootstrap, drawn_clauses, extra_copies, union_reach
 from targetif.search.selection import PLAIN, WITH_XOR, choose, fit
-from targetif.search.training import Training, arranged, decide, train
+from targetif.search.training import Training, arranged, train
 
 _MOST_CANDIDATES = 400
 _LOSS_STREAM = 4
@@ -46,46 +49,59 @@ def project(
     whole: Experiment | None = None,
     options: SearchOptions | None = None,
     announce: Callable[[str], None] = lambda message: None,
+    *,
+    independent: bool = True,
 ) -> Projection:
-    """The sentence closest to one yes/no decision for each of `rows`, which are part of `whole`.
+    """The sentence closest to a yes, a no or an arm's number for each of `rows`, which are part of `whole`.
 
     The model behind the decisions should have been fitted to other rows, and the sentence judged on a third
-    set. Without `options.clauses`, cross-validation chooses the length.
+    set. Without `options.clauses`, cross-validation chooses the length. The loss gets bounds only if one
+    model that is `independent` of all these rows made the decisions.
     """
-    imitated = np.asarray(decisions, bool)
+    imitated = np.asarray(decisions, np.intp)
     if imitated.shape != (len(rows),):
         raise UsageError(f"expected one decision for each of {len(rows):,} rows, not shape {imitated.shape}")
     options = (options or SearchOptions()).with_preset()
     if options.scores == "auto":
         options = replace(options, scores="dr", operators=options.operators or PLAIN)
     training = train(rows, rows if whole is None else whole, options)
-    stakes = np.abs(training.scores.gains) * training.allowed
-    gains = np.where(imitated, stakes, -stakes)
+    by_action = training.scores.by_action * training.allowed
+    losses = np.abs(by_action - own(by_action, imitated))
+    gains = np.ascontiguousarray((losses[0] - losses[1:]).T).reshape(training.scores.gains.shape)
 
     # Columns are screened on what they say of the decisions, which is not what they say of the gains.
     pool = training.whole_pool
     if len(pool) > _MOST_CANDIDATES and options.method in ("auto", "beam"):
-        pool = pool.screened(pool.strengths(imitated.astype(np.float64), rows.weights), _MOST_CANDIDATES)
+        pool = pool.screened(
+            np.max([pool.strengths(1.0 * (imitated == it), rows.weights) for it in range(1, len(losses))], 0),
+            _MOST_CANDIDATES,
+        )
     if pool is not training.pool:
         training = replace(training, pool=pool, optimizer=arranged(pool, options))
     training = replace(training, gains=gains)
 
     found = fit(training, choose(training, options), options)
-    policy = training.policy(found.sentence)
-    targeted = decide(policy, rows)
-    stakes /= rows.weights.sum()
-    loss = float(stakes @ (targeted != imitated))
+    policy = training.policy(found.plan)
+    actions = actions_taken(policy.document, rows)
+    loss = float(own(losses, actions).sum() / rows.weights.sum())
     gain_bounds = loss_bounds = None
     if options.bootstrap:
-        gain_bounds = bootstrap(training, targeted, options, announce)
-        reach = _loss_reach(training, stakes, imitated, options)
+        gain_bounds = bootstrap(training, found.plan, options, announce)
+    if options.bootstrap and independent:
+        reach = _loss_reach(
+            training, found.plan, losses.sum(axis=0) / rows.weights.sum(), imitated > 0, options
+        )
         loss_bounds = Estimate(loss, max(loss - reach, 0.0), loss + reach)
-    agreement = float(np.average(targeted == (imitated & training.allowed), weights=rows.weights))
+    agreement = float(np.average(actions == imitated * training.allowed, weights=rows.weights))
     return Projection(policy, agreement, loss, found.proven_optimal, loss_bounds, gain_bounds, training)
 
 
-def _loss_reach(training: Training, stakes: Floats, imitated: Booleans, options: SearchOptions) -> float:
+def _loss_reach(
+    training: Training, plan: Plan, stakes: Floats, imitated: Booleans, options: SearchOptions
+) -> float:
     """The bootstrap's 95% quantile of the largest error in the loss, over every sentence of the class."""
+    if not (clauses := drawn_clauses(training, plan, options)):
+        return union_reach(training, options, stakes)
     rows, optimizer = training.rows, training.whole_optimizer(options)
     # The error in the loss of targeting no one, and of targeting everyone.
     blankets = []
@@ -96,9 +112,7 @@ def _loss_reach(training: Training, stakes: Floats, imitated: Booleans, options:
             blankets.append((error @ imitated, error @ ~imitated))
             yield np.where(imitated, error, -error)
 
-    highest = optimizer.maxima(
-        errors(), options.most_clauses, WITH_XOR if "xor" in options.connectives else PLAIN
-    )
+    highest = optimizer.maxima(errors(), clauses, WITH_XOR if "xor" in options.connectives else PLAIN)
     # The class holds each sentence's complement, so one search gives the error's least and greatest value.
     nobody, everyone = np.transpose(blankets)
     return float(np.quantile(np.maximum(highest - nobody, highest + everyone), LEVEL, method="higher"))

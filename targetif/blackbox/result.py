@@ -3,11 +3,12 @@
 from dataclasses import asdict, astuple, dataclass, field
 from typing import Any, Literal
 
+from numpy.typing import NDArray
+
 from targetif.blackbox.compliance import Compliance
 from targetif.blackbox.lineup import BLANKET, SENTENCE, TREE
 from targetif.blackbox.projection import Projection
 from targetif.experiment import Estimate, PolicyValue
-from targetif.numeric import Booleans
 from targetif.policy import Policy
 from targetif.search.result import SearchResult
 
@@ -21,8 +22,8 @@ class Model:
     holdout: PolicyValue
     training: PolicyValue
     gain_over_sentence: Estimate
-    decisions: Booleans = field(repr=False, compare=False)
-    """For every row of the experiment."""
+    decisions: NDArray[Any] = field(repr=False, compare=False)
+    """For every row of the experiment: yes or no or, with several offers, the arm's number."""
     validation: float | None = None
     """A black box's gain over targeting no one on the validation rows, which is what chooses the best."""
     policy: Policy | None = None
@@ -37,12 +38,6 @@ class Model:
         }
 
 
-def _over_blanket(value: PolicyValue) -> tuple[str, Estimate]:
-    """The better blanket policy, and the gain over it. Any model looks good beside the worse one."""
-    gains = {"targeting everyone": value.gain_over_everyone, "targeting no one": value.gain_over_nobody}
-    return min(gains.items(), key=lambda it: it[1].estimate)
-
-
 @dataclass(frozen=True)
 class Cost(Estimate):
     """What the best black box gains over a sentence, with a paired interval. It may be negative."""
@@ -55,7 +50,7 @@ class Cost(Estimate):
 
     @classmethod
     def of(cls, difference: Estimate, name: str, black_box: PolicyValue) -> "Cost":
-        value, gain = black_box.value, _over_blanket(black_box)[1].estimate
+        value, gain = black_box.value, black_box.over_blanket[1].estimate
         figures = (difference.estimate, difference.low, difference.high)
         clear = value.low > 0 or value.high < 0
         percent = Estimate(*(100 * it / abs(value.estimate) for it in figures)) if clear else None
@@ -73,10 +68,13 @@ class Overlap:
     only_sentence: int
     only_black_box: int
     neither: int
+    other_offer: int = 0
+    """Of `both`, those who get different offers."""
 
     @property
     def agreement(self) -> float:
-        return (self.both + self.neither) / sum(vars(self).values())
+        rows = self.both + self.only_sentence + self.only_black_box + self.neither
+        return (self.both - self.other_offer + self.neither) / rows
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"agreement": self.agreement}
@@ -146,7 +144,8 @@ class ExPost:
             f"agrees with that model on {self.holdout_agreement:.1%} of customers. {judged}."
         ]
         if it.bootstrap is not None:
-            lines.append(f"{it.bootstrap} Its loss against the black box's decisions is {it.loss_bounds}.")
+            loss = f" Its loss against the black box's decisions is {it.loss_bounds}." * bool(it.loss_bounds)
+            lines.append(f"{it.bootstrap}{loss}")
         return lines
 
     def to_dict(self) -> dict[str, Any]:
@@ -193,6 +192,10 @@ class Comparison:
         return self.models[TREE].policy if TREE in self.models else None
 
     @property
+    def trees(self) -> dict[str, Policy]:
+        return {name: it.policy for name, it in self.models.items() if it.kind == "tree" and it.policy}
+
+    @property
     def best(self) -> Model:
         """The black box that did best on the validation rows."""
         return self.models[self.cost_of_explanation.black_box]
@@ -200,7 +203,7 @@ class Comparison:
     @property
     def alike(self) -> bool:
         """Whether the sentence and the best black box target the same held-out customers."""
-        return not self.overlap.only_sentence + self.overlap.only_black_box
+        return self.overlap.agreement == 1
 
     @property
     def verdict(self) -> str:
@@ -225,7 +228,7 @@ class Comparison:
     @property
     def retention(self) -> str:
         """How much of what the black box adds to the better blanket policy is left."""
-        kept, (blanket, gain) = self.cost_of_explanation.kept, _over_blanket(self.best.holdout)
+        kept, (blanket, gain) = self.cost_of_explanation.kept, self.best.holdout.over_blanket
         if kept is None:
             return f"The black box gains nothing over {blanket}, so there is no gain to keep."
         if gain.low <= 0:
@@ -237,7 +240,12 @@ class Comparison:
 
     def title(self, model: Model) -> str:
         """The model's name in plain words, marked if it is the best black box."""
-        plain = {self.best.name: f"{model.name} (best)", SENTENCE: "The sentence", BLANKET: "Everyone"}
+        offer = model.holdout.best_offer
+        plain = {
+            self.best.name: f"{model.name} (best)",
+            SENTENCE: "The sentence",
+            BLANKET: "Everyone" if offer is None else f'"{offer}" for all',
+        }
         return plain.get(model.name, model.name)
 
     def __repr__(self) -> str:

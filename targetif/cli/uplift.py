@@ -23,6 +23,7 @@ def run(
     base: Literal["boosting", "xgboost", "forest", "linear"] = "boosting",
     settings: Annotated[tuple[str, ...], Parameter(name="--set", show_default=False)] = (),
     tune: bool = False,
+    compare_learners: bool = False,
     threshold: float | None = None,
     rows: Annotated[tuple[int, ...], Parameter(name="--row", show_default=False)] = (),
     top: int = 8,
@@ -52,9 +53,11 @@ def run(
         One of the base's settings, as NAME=VALUE, such as max_depth=5. Repeatable.
     tune
         Choose the base's settings by local search on cross-validated cumulative gain.
+    compare_learners
+        Also fit the other three learners, and judge all four on the holdout.
     threshold
-        Persuadables have an uplift above this, and sleeping dogs below its negative. Default: 0.01 for a 0/1
-        outcome, and otherwise 2% of the outcome's standard deviation.
+        Persuadables have an uplift above this, and sleeping dogs below its negative. Default: 2% of the
+        outcome's standard deviation or, if it is rare, a tenth of its mean.
     rows
         Explain this customer, counting from 1. Repeatable. Default: the holdout's highest and lowest uplift.
     top
@@ -98,6 +101,7 @@ def run(
             base=base,
             settings=dict(map(_setting, settings)),
             tune=tune,
+            compare_learners=compare_learners,
             threshold=threshold,
             rows=rows,
             top=top,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from html import escape
 from itertools import cycle
 from textwrap import wrap
+from typing import NamedTuple
 from unicodedata import east_asian_width
 
 from targetif.compiler.tree import Branch, DecisionTree, Split
@@ -39,6 +40,15 @@ class _Box:
     # Each child's centre, and the subtree's left and right edge on each level, from this box's centre.
     offsets: list[float]
     outline: list[tuple[float, float]]
+
+
+class Outline(NamedTuple):
+    """A question or a decision, the `answer` that leads to it, and whether it `acts` on the customer."""
+
+    answer: str
+    label: str
+    acts: bool
+    children: list[Outline]
 
 
 class Drawing:
@@ -75,6 +85,18 @@ class Drawing:
 
         lines = [self._label(self._root), *below(self._root, "")]
         return "\n".join([*lines, "", *self._notes] if self._notes else lines)
+
+    def outline(self, branch: Branch | None = None, answer: str = "") -> Outline:
+        branch = self._root if not answer else branch
+        below = (("Yes", branch.yes), ("No", branch.no)) if isinstance(branch, Split) else ()
+        children = [self.outline(child, reply) for reply, child in below]
+        return Outline(answer, self._label(branch), not (children or branch in (False, None)), children)
+
+    @property
+    def width(self) -> float:
+        """Of the SVG, in pixels."""
+        edges = [edge for level in self._box(self._root).outline for edge in level]
+        return max([max(edges) - min(edges), *map(_width, self._notes)]) + 2 * _GAP
 
     def dot(self) -> str:
         lines = [
@@ -114,8 +136,7 @@ class Drawing:
 
     def svg(self) -> str:
         root = self._box(self._root)
-        left, right = min(edge for edge, _ in root.outline), max(edge for _, edge in root.outline)
-        width = max([right - left, *map(_width, self._notes)]) + 2 * _GAP
+        left, width = min(edge for edge, _ in root.outline), self.width
         shapes: list[str] = []
         level, top = [(root, _GAP - left)], float(_GAP)
         while level:

@@ -25,7 +25,7 @@ AN_ID, FREE_TEXT, PERSONAL, POSTCODE = "an id", "an id or free text", "personal 
 EXPORT_TIME = "the time of the export"
 
 # A few numbered groups, such as segments, are worth a clause.
-_FEW_GROUPS = 20
+_FEW_GROUPS, _ROWS_A_GROUP = 20, 5
 _LEVELS_READ = 60
 _CONTACT = re.compile(r"[^@\s]+@[^@\s]+\.[^@\s]+|(?!\d+ ?- ?\d+$)\+?(?:[ ().-]*\d){10,15}")
 _SENSITIVE_VALUES = (
@@ -43,13 +43,15 @@ class Features:
     """The columns that a sentence may use, sorted by name, and what became of the other candidates.
 
     The user `named` some in full. `sensitive` ones are protected. `undated` are dates that no clause can
-    count back from, so they serve for adjustment only.
+    count back from, so they serve for adjustment only. `codes` are numbered groups, such as stores,
+    which only a black box reads, as categories.
     """
 
     usable: tuple[str, ...] = ()
     named: frozenset[str] = frozenset()
     sensitive: tuple[str, ...] = ()
     undated: tuple[str, ...] = ()
+    codes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
 
@@ -115,7 +117,14 @@ def choose_features(
         f"{code} may stand for a blank among the numbers of {listed(names)}. If so, pass --missing {code}."
         for code, names in coded.items()
     ]
-    return Features(tuple(usable), named, tuple(sensitive), tuple(undated), tuple(notes))
+    codes = [it for reason in (AN_ID, POSTCODE) for it in left_out[reason] if _names_groups(table.column(it))]
+    return Features(tuple(usable), named, tuple(sensitive), tuple(undated), tuple(codes), tuple(notes))
+
+
+def _names_groups(column: Column) -> bool:
+    if not any(says(column.name, it) for it in (name_says.GROUP, name_says.POSTCODE)):
+        return False
+    return len(np.unique(values := known_values(column))) * _ROWS_A_GROUP <= len(values)
 
 
 def uninformative(column: Column) -> str | None:

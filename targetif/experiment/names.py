@@ -69,6 +69,12 @@ ARM = re.compile(
     r"hash|lottery|draw)\d*\b|^((test|ab|experiment\w*|study) ?)?(group|grp|cell)$"
 )
 WEIGHT = re.compile(r"\b(sampl\w+|survey|case|row) (weights?|wt|wgt)$|^(weights|wt|wgt|n|count|freq)$")
+# A numbered group that is no one's own number.
+GROUP = re.compile(
+    r"\b(store|shop|branch|site|outlet|location|region|district|territory|market|area|city|county|state|"
+    r"country|dealer|warehouse|school|clinic|product|category|brand|plan|tariff|segment|channel|source|"
+    r"cluster)\b"
+)
 # What a treatment seldom changes.
 FIXED = re.compile(
     r"^((home|customer|sales|test) )?(region|country|city|county|district|territory|market|store|branch|site|"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,8 @@ class PolicyValue:
 
     With several offers, "everyone" means `best_offer` for all, and `shares` says who gets what. `spend` is
     the cost of treatment per customer. `events` counts, in the arm that has fewest, the rows (or clusters)
-    whose outcome is not the usual one.
+    whose outcome is not the usual one. A search's limits may leave "everyone" or "no one" `barred`, and then
+    no rival.
     """
 
     value: Estimate
@@ -37,6 +38,7 @@ class PolicyValue:
     spend: float
     shares: dict[str, float]
     best_offer: str | None
+    barred: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def _everyone(self) -> str:
@@ -51,7 +53,21 @@ class PolicyValue:
         """The blanket policies that differ from this one."""
         rivals = {"targeting no one": self.gain_over_nobody} if self.share > 0 else {}
         alike = self.share if self.best_offer is None else self.shares[self.best_offer]
-        return rivals | ({self._everyone: self.gain_over_everyone} if alike < 1 else {})
+        rivals |= {self._everyone: self.gain_over_everyone} if alike < 1 else {}
+        return {name: gain for name, gain in rivals.items() if name in self._blankets} or rivals
+
+    @property
+    def _blankets(self) -> dict[str, Estimate]:
+        gains = {
+            "everyone": (self._everyone, self.gain_over_everyone),
+            "no one": ("targeting no one", self.gain_over_nobody),
+        }
+        return dict([it for key, it in gains.items() if key not in self.barred] or gains.values())
+
+    @property
+    def over_blanket(self) -> tuple[str, Estimate]:
+        """The better blanket policy, and the gain over it. Any policy looks good beside the worse one."""
+        return min(self._blankets.items(), key=lambda it: it[1].estimate)
 
     @property
     def reliable(self) -> bool:
@@ -66,13 +82,13 @@ class PolicyValue:
         findings = [
             phrase + joint.join(names)
             for phrase, joint, names in (
-                ("does reliably better than ", " and ", better),
-                ("shows no reliable gain over ", " or ", unclear),
                 ("does reliably worse than ", " and ", worse),
+                ("shows no reliable gain over ", " or ", unclear),
+                ("does reliably better than ", " and ", better),
             )
             if names
         ]
-        verdict = f"The policy {', but '.join(findings)}."
+        verdict = f"The policy {(', though it ' if better else ', and ').join(findings)}."
         if self.too_few and not self.reliable:
             few = f"only {counted(self.events, 'response')}" if self.events else "no responses"
             verdict += f" One arm shows {few}: too few to judge."

@@ -5,7 +5,7 @@ from dataclasses import astuple
 from itertools import groupby
 
 from targetif.blackbox.compliance import Compliance
-from targetif.blackbox.lineup import SENTENCE, TREE
+from targetif.blackbox.lineup import SENTENCE
 from targetif.blackbox.result import Comparison, Length
 from targetif.experiment import Estimate
 from targetif.report.blocks import Notes, Table, Text
@@ -48,7 +48,8 @@ def overlap_table(comparison: Comparison) -> Table:
     }
     total = sum(map(sum, counts.values()))
     rows = [[side, *(f"{count:,} ({count / total:.1%})" for count in pair)] for side, pair in counts.items()]
-    return Table(["Held-out customers", f"{name} targets", "It does not"], rows)
+    caption = f"Of those that both target, {it.other_offer:,} get different offers." * bool(it.other_offer)
+    return Table(["Held-out customers", f"{name} targets", "It does not"], rows, caption=caption)
 
 
 def distinct(lengths: tuple[Length, ...]) -> list[Length]:
@@ -87,14 +88,16 @@ def _blocks(comparison: Comparison) -> Iterator[Text]:
     yield from compliance_blocks(comparison.compliance)
     yield f"Per customer, in {holdout.unit}, on {holdout.rows:,} held-out rows, with 95% intervals:"
     yield model_table(comparison, narrow=True)
-    if tree := comparison.tree:
-        yield f"The {TREE}: {tree.sentence}"
+    yield Notes([f"The {name}: {tree.sentence}" for name, tree in comparison.trees.items()])
     if not comparison.alike:
         yield overlap_table(comparison)
     if ex_post := comparison.ex_post:
         yield policy_box(ex_post.policy, ex_post.chosen.holdout, "Ex post policy")
         yield from ex_post.summary()
         for name, lengths in (("direct", comparison.lengths), ("ex post", ex_post.lengths)):
+            if len(distinct(lengths)) == 1:
+                yield f"The {name} sentence is the same at every length."
+                continue
             yield f"The {name} sentence and its cost of explanation, by length:"
             yield length_table(comparison, lengths)
     yield from extra_blocks(comparison.search)

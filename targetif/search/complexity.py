@@ -2,29 +2,53 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from datetime import date
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from targetif.compiler.complexity import class_size, tree_depth, vc_bounds
+from targetif.compiler.lower import as_of_day
 from targetif.errors import DataError, UsageError
-from targetif.experiment.features import Names, choose_features, match
-from targetif.grammar import walk
+from targetif.experiment import Experiment, split
+from targetif.experiment.features import choose_features, match
+from targetif.grammar import nodes, walk
 from targetif.policy import Policy
 from targetif.progress import listening, stage
+from targetif.provenance import read_record
 from targetif.runtime.column import EPOCH
 from targetif.runtime.mask import condition_mask
-from targetif.runtime.table import as_table
+from targetif.runtime.table import Table, as_table
 from targetif.search.candidates import column_candidates
 from targetif.search.optimizer import LONGEST_SENTENCE, QUICK_SECONDS, Optimizer
 from targetif.search.optimizer.bits import pack
 from targetif.search.optimizer.sentence import OPERATORS, Operator, checked_operators
-from targetif.words import counted
+from targetif.search.options import SearchOptions
+from targetif.search.pool import Pool
+from targetif.search.recording import is_whole
+from targetif.search.training import arranged, candidates_of, vocabulary_of
+from targetif.words import counted, listed
 
 DRAWS = 20
 _LARGEST_WRITTEN_BITS = 1000
+_BARRED = ("ignore", "protected", "adjust", "treatment", "outcome")
+_STEERING = ("clauses", "operators", "bins", "scores", "preset", "holdout", "seed")
+# The recorded options that decide a search's rows and columns.
+_SHAPING = (
+    *(
+        *_BARRED,
+        "control",
+        "treated",
+        "features",
+        "before",
+        "as_of",
+        "strata",
+        "cluster",
+        "weight",
+        "weight_kind",
+    ),
+    *("missing", "blank_as_zero", "drop_missing", "margin", "cost", "redemption_cost", "propensity"),
+)
 
 
 @dataclass(frozen=True)
@@ -64,6 +88,7 @@ class Complexity:
     vc_low: int
     vc_high: int
     rademacher: Rademacher | None
+    columns: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         count = f"{self.sentences:,}" if self.sentences < 10**18 else f"10^{math.log10(self.sentences):.1f}"
@@ -74,7 +99,11 @@ class Complexity:
             f"  Distinct sentences: {'' if self.sentences_exact else 'at most '}{count}",
             f"  VC dimension: {self.vc_low:,} to {self.vc_high:,}",
         ]
-        return "\n".join(lines + [f"  Rademacher complexity: {self.rademacher}"] * bool(self.rademacher))
+        if self.rademacher:
+            lines.append(f"  Rademacher complexity: {self.rademacher}")
+        if self.columns:
+            lines.append(f"The candidates read {listed(self.columns, 20)}.")
+        return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
         written = self.sentences if self.sentences.bit_length() <= _LARGEST_WRITTEN_BITS else None
@@ -87,38 +116,79 @@ def complexity(
     *,
     candidates: int | None = None,
     clauses: int | None = None,
-    operators: Iterable[str] = tuple(OPERATORS),
-    features: Names = None,
-    ignore: Names = None,
-    as_of: date | None = None,
+    operators: Iterable[str] | None = None,
     draws: int = DRAWS,
-    seed: int = 0,
+    seed: int | None = None,
+    **roles: Any,
 ) -> Complexity:
-    """Measure a policy and the class of sentences of its length, or of `clauses` clauses.
+    """Measure a policy and a class of sentences.
 
-    With `data`, the candidates are those that a search of that table would make, and Rademacher complexity is
-    measured on its rows. Otherwise there are `candidates` of them: by default, the policy's own clauses.
+    If `data` is an experiment, the class is that of a search of it. So it is for a table, given the keywords
+    of `Experiment` or a found policy's record. Of any other table, every usable column gives candidates.
+    Without data there are `candidates` of them: by default, the policy's own clauses. In the last two cases
+    sentences have the policy's length, or `clauses`.
     """
     length = max(policy.clauses, 1) if clauses is None else clauses
-    allowed = checked_operators(operators)
+    allowed = checked_operators(OPERATORS if operators is None else operators)
     if data is None:
+        if roles:
+            raise UsageError(
+                f"--{next(iter(roles)).replace('_', '-')} describes a table, so give --data too."
+            )
         own = len(set(walk.sentence_clauses(policy.document)))
         return measure(policy, max(own, 1) if candidates is None else candidates, length, allowed, None)
     if candidates is not None:
         raise UsageError("The candidates come from --data, so leave out --candidates.")
-    table = as_table(data)
-    today = None if as_of is None else as_of.toordinal() - EPOCH
-    names = (
-        choose_features(table, features, match(ignore, table, "--ignore"), (), today).usable
-        if len(table)
-        else ()
+    recorded = read_record(policy.record).get("options", {})
+    if not isinstance(data, Experiment):
+        data = as_table(data)
+        if {recorded.get("treatment"), recorded.get("outcome")} <= set(data.names):
+            roles = {name: recorded[name] for name in _SHAPING if is_whole(recorded.get(name))} | roles
+        if "treatment" in roles and "outcome" in roles:
+            data = Experiment(data, **roles)
+    if not isinstance(data, Experiment):
+        return _of_table(policy, as_table(data), length, allowed, draws, seed or 0, **roles)
+    given: dict[str, Any] = {"clauses": clauses, "operators": operators, "seed": seed}
+    steering = {name: recorded[name] for name in _STEERING if name in recorded}
+    options = SearchOptions(
+        **steering | {name: it for name, it in given.items() if it is not None}
+    ).with_preset()
+    standing = nodes.Document(
+        tuple(it for it in policy.document.statements if isinstance(it, nodes.Standing))
     )
+    vocabulary = nodes.Document((*vocabulary_of(data, options).statements, *standing.statements))
+    pool = candidates_of(split(data, options.holdout, options.seed)[0], data, options, vocabulary)
+    return of_search(policy, pool, options, draws)
+
+
+def of_search(policy: Policy, pool: Pool, options: SearchOptions, draws: int = DRAWS) -> Complexity:
+    """Of the whole class that a search could have chosen from."""
+    clauses, operators = max(options.most_clauses, 1), options.connectives
+    fit = rademacher(arranged(pool, options), clauses, operators, draws, options.seed)
+    return replace(measure(policy, len(pool), clauses, operators, fit), columns=tuple(pool.places))
+
+
+def _of_table(
+    policy: Policy,
+    table: Table,
+    clauses: int,
+    operators: tuple[Operator, ...],
+    draws: int,
+    seed: int,
+    **roles: Any,
+) -> Complexity:
+    as_of = None if roles.get("as_of") is None else as_of_day(roles["as_of"])
+    barred = [it for role in _BARRED for it in match(roles.pop(role, None), table, f"--{role}")]
+    if unused := sorted(set(roles) - {"features", "as_of"}):
+        raise UsageError(f"{unused[0]} describes an experiment, so give --treatment and --outcome too.")
+    today = None if as_of is None else as_of.toordinal() - EPOCH
+    names = choose_features(table, roles.get("features"), barred, (), today).usable if len(table) else ()
     found = [it for name in names for it in column_candidates(table.column(name), "auto", as_of, False)]
     if not found:
         raise DataError("The table has no rows, or no column that a sentence could use.")
     bits = np.array([pack(condition_mask(it.holds, table, as_of=as_of)) for it in found])
-    optimizer = Optimizer(bits, len(table))
-    return measure(policy, len(found), length, allowed, rademacher(optimizer, length, allowed, draws, seed))
+    fit = rademacher(Optimizer(bits, len(table)), clauses, operators, draws, seed)
+    return replace(measure(policy, len(found), clauses, operators, fit), columns=tuple(names))
 
 
 def measure(
@@ -136,7 +206,7 @@ def rademacher(
     if draws < 2 or seed < 0:
         raise UsageError("Rademacher complexity needs at least 2 draws, and a seed of 0 or more.")
     searched = min(clauses, LONGEST_SENTENCE)
-    quick = optimizer.work(searched) * draws <= QUICK_SECONDS
+    quick = optimizer.work(searched) * draws <= (QUICK_SECONDS if searched <= 3 else QUICK_SECONDS / 10)
     random, found = np.random.default_rng(seed), []
     with stage("Searching random gains", draws) as advance, listening(None):
         for _ in range(draws):

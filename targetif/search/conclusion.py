@@ -1,6 +1,7 @@
 """From a chosen policy to the result: its worth, its rivals' worth, and what the output must say."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from targetif.grammar import walk
 from targetif.policy import Policy
 from targetif.progress import stage
 from targetif.search.fitted import Fitted
+from targetif.search.optimizer.sentence import Plan
 from targetif.search.options import SearchOptions
 from targetif.search.recording import Recorder
 from targetif.search.result import Alternative, PathPoint, SearchResult
@@ -41,7 +43,9 @@ def conclude(
     capped = _capped(training, choice) if choice and (options.frontier or options.is_limited) else []
     policies = list(dict.fromkeys([*by_length.values(), *capped, *(it.policy for it in fitted.runners)]))
     with stage("Judging the policy"):
-        values = zip(policies, valuer.values(policies), strict=True)
+        barred = _barred(training, valuer, options)
+        judged = ((own, held and replace(held, barred=barred)) for own, held in valuer.values(policies))
+        values = zip(policies, judged, strict=True)
         points = {it: PathPoint(recorded(it, value[1]), *value, it == policy) for it, value in values}
         average_gain, protected = valuer.average_gain(), valuer.protected(policy)
     by_share = {points[it].training.share: points[it] for it in (*capped, policy) if capped}
@@ -79,7 +83,18 @@ def conclude(
             *valuer.whole.sample.notes,
         ),
         options={**keywords, "seed": options.seed},
+        share_of_optimum=fitted.share_of_optimum,
     )
+
+
+def _barred(training: Training, valuer: Valuer, options: SearchOptions) -> tuple[str, ...]:
+    """The blanket policies that break a limit."""
+    too_many = options.max_share is not None and options.max_share < 1
+    if options.budget is not None and not too_many:
+        everyone = training.policy(Plan(otherwise=training.scores.best_offer))
+        spend = valuer.values([everyone])[0][0].spend
+        too_many = spend * len(valuer.whole) * valuer.whole.sample.design.mean_weight > options.budget
+    return tuple(name for name, it in (("everyone", too_many), ("no one", options.min_share)) if it)
 
 
 def _ask_about_columns(policy: Policy, whole: Whole, options: SearchOptions) -> None:

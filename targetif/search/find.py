@@ -11,8 +11,7 @@ from targetif.experiment.checks.later import ask_about
 from targetif.experiment.evaluation import columns_read, safeguards_on
 from targetif.experiment.fingerprint import Fingerprint
 from targetif.grammar import nodes, walk
-from targetif.policy import Policy
-from targetif.search.complexity import Complexity, measure, rademacher
+from targetif.search.complexity import of_search
 from targetif.search.conclusion import conclude
 from targetif.search.editing import improve
 from targetif.search.free import search_freely
@@ -63,9 +62,11 @@ def search(
     actions = partial(actions_taken, result.policy.document, rows)
     result = replace(
         result,
-        bootstrap=bootstrap(training, actions() > 0, options, announce) if options.bootstrap else None,
+        bootstrap=bootstrap(training, fitted.plan, options, announce)
+        if options.bootstrap and fitted.plan
+        else None,
         stability=stability(training, actions(), options) if options.stability else None,
-        complexity=_complexity(training, result.policy, options) if options.complexity else None,
+        complexity=of_search(result.policy, training.whole_pool, options) if options.complexity else None,
     )
     return result, training
 
@@ -99,10 +100,3 @@ def check_given(whole: Whole, holdout: Whole | None, options: SearchOptions) -> 
                 "new experiment."
             )
     return read
-
-
-def _complexity(training: Training, policy: Policy, options: SearchOptions) -> Complexity:
-    """Of the whole class that the search could have chosen from."""
-    pool, clauses, operators = training.whole_pool, max(options.most_clauses, 1), options.connectives
-    fit = rademacher(training.whole_optimizer(options), clauses, operators, seed=options.seed)
-    return measure(policy, len(pool), clauses, operators, fit)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from targetif.policy import Policy
 from targetif.search.alternatives import Runner
 from targetif.search.optimizer import Method
+from targetif.search.optimizer.sentence import Plan
 from targetif.search.selection import Choice
 
 
@@ -24,3 +25,5 @@ class Fitted(NamedTuple):
     """Of a free search: the other lengths, and the sentences that came close."""
     edits: int | None = None
     """Of a search from a given policy."""
+    plan: Plan | None = None
+    share_of_optimum: float | None = None

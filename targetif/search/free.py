@@ -1,6 +1,7 @@
 """The search that starts from nothing: choose a class of sentences, then find its best."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from targetif.search.alternatives import runners_up
 from targetif.search.fitted import Fitted
@@ -11,12 +12,15 @@ from targetif.search.selection import Choice, choose, fit
 from targetif.search.training import Training
 from targetif.words import counted
 
+_MEASURED_CLAUSES = 3
+
 
 def search_freely(training: Training, options: SearchOptions, announce: Callable[[str], None]) -> Fitted:
     choice = choose(training, options)
     if options.method == "exact" and (seconds := training.optimizer.seconds(choice.clauses)) > 30:
         announce(f"The proof will take about {duration(seconds)}. Ctrl-C keeps the best sentence so far.")
     found = fit(training, choice, options)
+    share, shortfall = _against_the_optimum(training, choice, found, options)
     return Fitted(
         training.policy(found.plan),
         found.value,
@@ -24,10 +28,35 @@ def search_freely(training: Training, options: SearchOptions, announce: Callable
         found.proven_optimal,
         found.method,
         _sentences(training, choice),
-        tuple(_notes(training, choice, found, options)),
+        (*shortfall, *_notes(training, choice, found, options)),
         choice,
         tuple(runners_up(training, found.plan, choice, options)),
+        plan=found.plan,
+        share_of_optimum=share,
     )
+
+
+def _against_the_optimum(
+    training: Training, choice: Choice, found: Found, options: SearchOptions
+) -> tuple[float | None, list[str]]:
+    """Greedy search has no guarantee when gains may be negative, so its share is measured."""
+    if found.method != "greedy":
+        return None, []
+    # A poor greedy path also makes a short sentence look long enough.
+    clauses = max(choice.clauses, _MEASURED_CLAUSES) if options.clauses is None else options.clauses
+    best = fit(training, choice._replace(clauses=clauses), replace(options, method="auto", clauses=None))
+    most, blanket = max(best.value, found.value), choice.path[0]
+    if most <= 0:
+        return None, []
+    level = training.optimizer.value(blanket, training.gains) if blanket else 0.0
+    shares = [1.0 if found.value >= most else (found.value - it) / (most - it) for it in (0.0, level)]
+    bound, optimum = ("", "proven optimum") if best.proven_optimal else ("at most ", "optimum")
+    note = (
+        f"On the training rows, greedy search reaches {bound}{shares[0]:.1%} of the {optimum}'s gain "
+        f"with {counted(clauses, 'clause')}, and "
+        f"{bound}{shares[1]:.1%} of what that adds to the better blanket policy."
+    )
+    return shares[0], [note]
 
 
 def _sentences(training: Training, choice: Choice) -> str:

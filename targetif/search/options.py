@@ -19,7 +19,7 @@ from targetif.search.optimizer.devices import Device, check_device
 from targetif.search.optimizer.sentence import OPERATORS, Operator, checked_operators
 
 _MOST_BINS = 100
-_DEFAULT_CLAUSES, _BOOTSTRAP_CLAUSES = 5, 3
+_DEFAULT_CLAUSES = 5
 # Fewer draws than this cannot place a 95% quantile.
 _FEWEST_DRAWS, _MOST_DRAWS = 20, 100_000
 _MOST_EDITS = 10
@@ -64,8 +64,6 @@ class SearchOptions:
             draws = getattr(self, name)
             if not isinstance(draws, Integral) or (draws and not fewest <= int(draws) <= _MOST_DRAWS):
                 raise UsageError(f"--{name} takes from {fewest} to {_MOST_DRAWS:,} draws, not {draws!r}.")
-        if self.bootstrap and self.most_clauses > _BOOTSTRAP_CLAUSES:
-            raise UsageError(f"--bootstrap covers up to {_BOOTSTRAP_CLAUSES} clauses. Lower --clauses.")
         self._check_limits()
         self._check_steering()
 
@@ -96,8 +94,7 @@ class SearchOptions:
 
     @property
     def most_clauses(self) -> int:
-        default = _BOOTSTRAP_CLAUSES if self.bootstrap else _DEFAULT_CLAUSES
-        return default if self.clauses is None else self.clauses
+        return _DEFAULT_CLAUSES if self.clauses is None else self.clauses
 
     @property
     def connectives(self) -> tuple[Operator, ...]:

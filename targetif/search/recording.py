@@ -1,5 +1,6 @@
 """The record that a found policy carries: its rows, its options, and the share that each clause held for."""
 
+import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -78,6 +79,12 @@ class Recorder:
             "fingerprint": self._fingerprint.to_dict(),
         }
         return Policy(document, record=write_record(tables))
+
+
+def is_whole(recorded: Any) -> bool:
+    """Whether an option is in a record as it was given, and not only counted."""
+    values = recorded.values() if isinstance(recorded, Mapping) else [recorded]
+    return recorded is not None and not any(re.fullmatch(r"[\d,]+ values", str(it)) for it in values)
 
 
 def _plain(value: Any) -> Any:

@@ -3,24 +3,29 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
+from math import comb, log
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri_exp
 
+from targetif.compiler.complexity import class_size
 from targetif.errors import UsageError
 from targetif.experiment import Estimate, Experiment, assign_folds
 from targetif.experiment.intervals import LEVEL
 from targetif.grammar import nodes
 from targetif.grammar.printer import print_condition
-from targetif.numeric import Booleans, Floats, Integers
+from targetif.numeric import Floats, Integers
 from targetif.progress import listening, stage
+from targetif.search.compound import LARGEST_GROUP
 from targetif.search.optimizer import MOST_CANDIDATES
 from targetif.search.optimizer.sentence import Plan
 from targetif.search.options import SearchOptions
 from targetif.search.selection import PLAIN, WITH_XOR, choose
-from targetif.search.training import Training
+from targetif.search.training import Training, decide
 
 _BOOTSTRAP_STREAM, _STABILITY_STREAM = 2, 3
+_CLAUSES = 3
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Bootstrap:
     """Gains on the training rows, with 95% bounds that hold for every sentence of the class at once.
 
     So they hold for the chosen one, although the same rows chose it. The `least_` fields are one-sided.
+    `draws` is 0 if the sentence lies outside the class that draws can search, and has a union bound.
     """
 
     draws: int
@@ -37,8 +43,13 @@ class Bootstrap:
     least_gain_over_everyone: float
 
     def __str__(self) -> str:
+        method = f"Bootstrap over every sentence, {self.draws:,} draws"
+        if not self.draws:
+            method = (
+                f"The bootstrap covers {_CLAUSES} clauses, without ranges or groups. By a wider union bound"
+            )
         return (
-            f"Bootstrap over every sentence, {self.draws:,} draws on the training rows: it gains "
+            f"{method} on the training rows: it gains "
             f"{self.gain_over_nobody} over targeting no one and {self.gain_over_everyone} over everyone."
         )
 
@@ -47,21 +58,27 @@ class Bootstrap:
 
 
 def bootstrap(
-    training: Training, targeted: Booleans, options: SearchOptions, announce: Callable[[str], None]
+    training: Training, plan: Plan, options: SearchOptions, announce: Callable[[str], None]
 ) -> Bootstrap:
     """Kitagawa and Tetenov's bootstrap of the largest error over the whole class, on unbiased gains."""
     pool, rows, draws = training.whole_pool, training.rows, options.bootstrap
+    gains, targeted = training.scores.gains / rows.weights.sum(), decide(training.policy(plan), rows)
+    if not (clauses := drawn_clauses(training, plan, options)):
+        far, (over_no_one, over_all) = (
+            union_reach(training, options, gains),
+            gains @ np.transpose([targeted, ~targeted]),
+        )
+        wide = [Estimate(it, it - far, it + far) for it in (float(over_no_one), 0.0 - float(over_all))]
+        return Bootstrap(0, wide[0], wide[1], wide[0].low, wide[1].low)
     if len(pool) > MOST_CANDIDATES:
         raise UsageError(
             f"--bootstrap must search all {len(pool):,} candidate clauses, and the limit is "
             f"{MOST_CANDIDATES:,}. Name fewer columns with --features."
         )
     optimizer = training.whole_optimizer(options)
-    clauses = options.most_clauses
     announce(
         f"The bootstrap's {draws:,} searches will take about {duration(draws * optimizer.seconds(clauses))}."
     )
-    gains = training.scores.gains / rows.weights.sum()
     totals = []
 
     def errors() -> Iterator[Floats]:
@@ -83,6 +100,29 @@ def bootstrap(
     over_nobody, least_over_nobody = bounds(float(gains @ targeted), 0.0)
     over_everyone, least_over_everyone = bounds(0.0 - float(gains @ ~targeted), everyone)
     return Bootstrap(draws, over_nobody, over_everyone, least_over_nobody, least_over_everyone)
+
+
+def drawn_clauses(training: Training, plan: Plan, options: SearchOptions) -> int:
+    """The length of the class that each draw searches, or 0 if the plan is not in it."""
+    fixed, clauses = set(training.whole_pool.candidates), min(max(options.most_clauses, 1), _CLAUSES)
+    is_inside = plan.clauses <= clauses and all(
+        training.pool.candidates[it.clause] in fixed for it in plan.steps
+    )
+    return clauses * is_inside
+
+
+def union_reach(training: Training, options: SearchOptions, terms: Floats) -> float:
+    """How far the total of `terms` over any sentence may be off. Any range or group is a clause."""
+    sizes = map(len, training.whole_pool.places.values())
+    candidates = sum(2 * comb(size, count) for size in sizes for count in range(1, LARGEST_GROUP + 1))
+    sentences, clusters = class_size(candidates, options.most_clauses)[0], training.rows.clusters
+    # A sentence may take any part of a cluster.
+    terms = (
+        terms
+        if clusters is None
+        else np.maximum(*(np.bincount(clusters, it.clip(0)) for it in (terms, -terms)))
+    )
+    return float(-ndtri_exp(log((1 - LEVEL) / 4) - log(sentences)) * np.linalg.norm(terms))
 
 
 def extra_copies(rows: Experiment, draws: int, seed: list[int]) -> Iterator[Integers]:

@@ -123,6 +123,8 @@ class SearchResult:
     notes: tuple[str, ...]
     options: dict[str, Any]
     """The keywords that the search was given, and its seed."""
+    share_of_optimum: float | None = None
+    """Of greedy search: its `objective` over the best that `auto` finds at the allowed length."""
     bootstrap: Bootstrap | None = None
     stability: Stability | None = None
     complexity: Complexity | None = None
@@ -188,6 +190,7 @@ class SearchResult:
             "method": self.method,
             "objective": self.objective,
             "upper_bound": self.upper_bound,
+            "share_of_optimum": self.share_of_optimum,
             "training_rows": self.training_rows,
             "path": [point.to_dict() for point in self.path],
             "frontier": [point.to_dict() for point in self.frontier],

@@ -144,8 +144,7 @@ def train(
     """
     vocabulary = vocabulary_of(whole, options)
     allowed = allowed_rows(vocabulary, rows)
-    bins = _DENOISED_BINS if options.bins == options.scores == "auto" else options.bins
-    whole_pool = pool = build_pool(rows, whole, bins, vocabulary)
+    whole_pool = pool = candidates_of(rows, whole, options, vocabulary)
     vocabulary = nodes.Document(vocabulary.statements + pool.readings)
     scores = score(rows, options.scores, seed=options.seed)
     gains, evidence = only(allowed, scores.gains), None
@@ -165,13 +164,20 @@ def train(
     if evidence is None:
         return training
     training = training.denoised()
-    # The bootstrap's guarantee is for a class that was fixed beforehand.
-    if options.bins == "paper" or options.bootstrap:
+    if options.bins == "paper":
         return training
     grown = pool
     for line in np.atleast_2d(training.gains.T):
         grown = with_compounds(grown, line, rows, vocabulary)
     return training if grown is pool else replace(training, pool=grown, optimizer=arranged(grown, options))
+
+
+def candidates_of(
+    rows: Experiment, whole: Experiment, options: SearchOptions, vocabulary: nodes.Document
+) -> Pool:
+    """The clauses that are fixed without looking at an outcome."""
+    bins = _DENOISED_BINS if options.bins == options.scores == "auto" else options.bins
+    return build_pool(rows, whole, bins, vocabulary)
 
 
 def vocabulary_of(experiment: Experiment, options: SearchOptions) -> nodes.Document:

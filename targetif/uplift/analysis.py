@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from targetif.blackbox.categories import readable_codes
 from targetif.blackbox.learner import side_by_side
 from targetif.errors import ExperimentError, UsageError
 from targetif.experiment import Experiment, assign_folds, policy_value, split, targeting_rates
@@ -19,6 +20,7 @@ from targetif.search.options import SearchOptions
 from targetif.uplift.bases import make_base
 from targetif.uplift.bridge import Bridge, project_gains
 from targetif.uplift.columns import Grid
+from targetif.uplift.contenders import contenders
 from targetif.uplift.curves import gain_curve
 from targetif.uplift.decisions import Decider, best_arms
 from targetif.uplift.dependence import dependences
@@ -28,14 +30,23 @@ from targetif.uplift.explanations import (
     explain_customers,
     importances,
 )
-from targetif.uplift.groups import GROUPS, Measurer, assign_groups, default_threshold, profit_curve
-from targetif.uplift.learners import OF_OUTCOMES, fit_learner
+from targetif.uplift.groups import (
+    DOGS,
+    GROUPS,
+    UNCONFIRMED,
+    Grouping,
+    Measurer,
+    default_threshold,
+    profit_curve,
+)
+from targetif.uplift.learners import LEARNERS, OF_OUTCOMES, Learner, fit_learner
 from targetif.uplift.model import UpliftModel
 from targetif.uplift.options import UpliftOptions
 from targetif.uplift.result import UpliftResult
 from targetif.uplift.sample import Sample, is_yes_no
 from targetif.uplift.shapley import shapley_values
 from targetif.uplift.tuning import measure_fit, tune
+from targetif.words import listed
 
 _BACKGROUND_STREAM = 5
 # Refits are most of the work on a large table. Half as many give bands that are as valid, and a little wider.
@@ -56,13 +67,18 @@ def model_uplift(experiment: Experiment, **keywords: Any) -> UpliftResult:
         raise ExperimentError(" ".join(["no column is left to model the uplift with.", *experiment.notes]))
     rows, holdout = split(experiment, options.holdout, seed)
     assert holdout is not None
-    classify = is_yes_no(experiment) and options.learner in OF_OUTCOMES
-    base = make_base(options.base, options.settings, classify=classify, rows=len(rows), seed=seed)
+
+    def base_of(learner: Learner) -> Any:
+        classify = is_yes_no(experiment) and learner in OF_OUTCOMES
+        return make_base(options.base, options.settings, classify=classify, rows=len(rows), seed=seed)
+
+    base = base_of(options.learner)
+    rivals = {it: base_of(it) for it in LEARNERS} if options.compare_learners else {}
     # The search comes first, since it examines the experiment.
     steering = {"clauses": options.clauses, "holdout": options.holdout, "seed": seed}
     direct = find(experiment, steering, lambda message: None, keep_screened=False)[0].policy
 
-    training, settings = Sample.of(rows, seed), dict(options.settings)
+    training, settings = Sample.of(rows, seed, codes := readable_codes(experiment)), dict(options.settings)
     if options.refits is None:
         options = replace(options, refits=_FEW_REFITS if training.matrix.size > _MANY_CELLS else _REFITS)
     ladders = None if isinstance(options.tune, bool) else options.tune
@@ -88,11 +104,14 @@ def model_uplift(experiment: Experiment, **keywords: Any) -> UpliftResult:
     random = np.random.default_rng([seed, _BACKGROUND_STREAM])
     size = min(options.background, len(rows))
     even = np.ptp(rows.weights) == 0
-    background = training.matrix[random.choice(len(rows), size, not even, rows.weights / rows.weights.sum())]
+    usual = rows.table.take(random.choice(len(rows), size, not even, rows.weights / rows.weights.sum()))
+    background, grouping, coded = model.encode(usual), measurer.grouping(threshold), model.encoding.codes
     shapley = shapley_values(model, held.matrix, background, seed=seed)
-    places = assign_groups(uplift, threshold)
+    places, groups = grouping.places(uplift), measurer.groups(grouping)
     members = {EVERYONE: places >= 0} | {name: places == place for place, name in enumerate(GROUPS)}
-    ranked = {name: found for name, it in members.items() if (found := importances(shapley, holdout, it))}
+    ranked = {
+        name: found for name, it in members.items() if (found := importances(shapley, holdout, it, coded))
+    }
 
     chosen = {
         "Highest uplift": holdout.take([uplift.argmax()]),
@@ -101,7 +120,16 @@ def model_uplift(experiment: Experiment, **keywords: Any) -> UpliftResult:
     explained = [("Customer", experiment.take([it])) for it in asked] or list(chosen.items())
     routes, routes_exact = compare_routes(model, held.matrix, background, seed)
     leading = [it.column for it in ranked.get(EVERYONE, ())[: options.top] if it.size]
-    grids = [grid for name in leading if len((grid := Grid.of(holdout.table.column(name))).labels) > 1]
+    stakes = dict(zip(shapley.columns, shapley.direct.T, strict=True))
+    grids = [
+        Grid.of(holdout.table.column(it), is_code=it in coded, stakes=stakes[it] * np.abs(stakes[it]))
+        for it in leading
+    ]
+    grids = [it for it in grids if len(it.labels) > 1]
+
+    def rival(learner: Learner) -> UpliftModel:
+        return model if learner == options.learner else fit_learner(learner, rivals[learner], training, seed)
+
     refits = _refits(options, base, training) if grids else iter(())
     shares = np.bincount(choices, holdout.weights, len(model.arms)) / holdout.weights.sum()
     return UpliftResult(
@@ -112,10 +140,13 @@ def model_uplift(experiment: Experiment, **keywords: Any) -> UpliftResult:
         uplift=uplift,
         fit=measure_fit("Final model", settings, model, training, held),
         trials=trials,
+        learners=tuple(contenders(rival, decider, training, held, priced)) if rivals else (),
         curve=curve,
         training_curve=training_curve,
-        threshold=threshold,
-        groups=measurer.groups(threshold),
+        grouping=grouping,
+        groups=groups[:UNCONFIRMED],
+        unconfirmed=groups[UNCONFIRMED],
+        predicted_dogs=measurer.groups(Grouping(threshold))[DOGS],
         deciles=measurer.deciles(),
         profit=profit_curve(gains.max(axis=0), gains.argmax(axis=0) + 1, priced),
         value=policy_value(choices, priced),
@@ -127,8 +158,8 @@ def model_uplift(experiment: Experiment, **keywords: Any) -> UpliftResult:
         customers=explain_customers(model, explained, background, seed),
         routes=routes,
         routes_exact=routes_exact,
-        dependence=dependences(model, refits, grids, held.matrix, background, shapley, measurer, seed),
-        notes=(*_notes(experiment, uplift), experiment.design.comparison, *experiment.notes),
+        dependence=dependences(model, refits, grids, holdout.table, usual, shapley, measurer, seed),
+        notes=(*_notes(experiment, uplift, codes), experiment.design.comparison, *experiment.notes),
     )
 
 
@@ -158,7 +189,9 @@ def _refits(options: UpliftOptions, base: Any, training: Sample) -> Iterator[Upl
             advance(1)
 
 
-def _notes(experiment: Experiment, uplift: Floats) -> Iterator[str]:
+def _notes(experiment: Experiment, uplift: Floats, codes: Sequence[str]) -> Iterator[str]:
+    if codes:
+        yield f"The model also reads {listed(codes)}, as categories."
     if np.ptp(uplift) <= 1e-12 * np.abs(uplift).max():
         yield "The model predicts the same uplift for everyone, so there is nothing to explain."
     if experiment.goal == "minimize":

@@ -68,7 +68,7 @@ def _named(base: str, classify: bool, rows: int, seed: int) -> Any:
         return ensemble.HistGradientBoostingClassifier(**settings) if classify else boosting
     if base == "forest":
         kind = ensemble.RandomForestClassifier if classify else ensemble.RandomForestRegressor
-        return kind(50, max_depth=6, min_samples_leaf=boosting.min_samples_leaf, max_features=0.5)
+        return kind(50, max_depth=6, min_samples_leaf=2 * boosting.min_samples_leaf, max_features=0.5)
     if base == "linear":
         linear = LogisticRegression(max_iter=500) if classify else Ridge()
         return _Standardized([("scale", StandardScaler()), ("linear", linear)])

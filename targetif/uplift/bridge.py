@@ -52,6 +52,16 @@ class Bridge:
             model_advantage=gain_over(choices, own, scores),
         )
 
+    @property
+    def doubt(self) -> str:
+        """Why the projected sentence is not worth showing, if it is not."""
+        if self.projected_value.reliable or not self.projected.clauses:
+            return ""
+        blanket = self.projected_value.over_blanket[0]
+        return (
+            f"The sentence that imitates the model shows no reliable gain over {blanket}, so it may be noise."
+        )
+
     def to_dict(self) -> dict[str, Any]:
         def described(policy: Policy, value: PolicyValue) -> dict[str, Any]:
             return {"policy": policy.to_english(), "sentence": policy.sentence, "holdout": value.to_dict()}

@@ -33,14 +33,18 @@ class Grid:
     steps: Integers
 
     @classmethod
-    def of(cls, column: Column) -> Grid:
+    def of(cls, column: Column, *, is_code: bool = False, stakes: Floats | None = None) -> Grid:
+        """A text or a code gives its commonest values, or those whose rows' `stakes` total most and least."""
         values = floats(column)
         blank = np.isnan(values)
         distinct, counts = np.unique(values[~blank], return_counts=True)
         steps = np.full(len(values), -1)
-        if column.kind is Kind.TEXT:
-            commonest = np.argsort(-counts, kind="stable")[:_MOST_POINTS]
-            points, ordered = distinct[np.sort(commonest[counts[commonest] >= _FEWEST_ROWS])], 0
+        if column.kind is Kind.TEXT or is_code:
+            leading = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= _FEWEST_ROWS)]
+            if stakes is not None and len(leading) > _MOST_POINTS:
+                totals = np.bincount(np.searchsorted(distinct, values[~blank]), stakes[~blank])
+                leading = np.roll(leading[np.argsort(totals[leading], kind="stable")], _MOST_POINTS // 2)
+            points, ordered = distinct[np.sort(leading[:_MOST_POINTS])], 0
             cells = np.where(np.isin(values, points), np.searchsorted(points, values), -1)
         else:
             points = distinct[counts >= _FEWEST_ROWS]
@@ -56,7 +60,7 @@ class Grid:
             )
         donors = [int((values == point).argmax()) for point in points]
         labels = [cell_text(column, point) for point in points.tolist()]
-        if column.kind is Kind.NUMBER and len(distinct) > _MOST_POINTS:
+        if column.kind is Kind.NUMBER and ordered and len(distinct) > _MOST_POINTS:
             labels = _rounded(points)
         if blank.sum() >= _FEWEST_ROWS:
             cells = np.where(blank, len(labels), cells)
@@ -79,8 +83,8 @@ def _quantiles(values: Floats, commonest: float) -> Floats:
 
 def _rounded(points: Floats) -> list[str]:
     """As few digits as tell the points apart."""
-    for digits in range(2, 17):
-        labels = [f"{float(f'{point:.{digits}g}'):,.16g}" for point in points]
+    for digits in range(2, 16):
+        labels = [f"{float(f'{point:.{digits}g}'):,.15g}" for point in points]
         if len(set(labels)) == len(labels):
             break
     return labels

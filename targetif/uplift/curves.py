@@ -7,6 +7,7 @@ the order of the rows never matters.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,8 +15,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from targetif.errors import UsageError
-from targetif.experiment import Estimate, Experiment
+from targetif.experiment import Estimate, Experiment, gain_over
+from targetif.experiment.arrays import own
 from targetif.experiment.intervals import LEVEL
+from targetif.experiment.payoff import Payoff
+from targetif.experiment.scores import arm_means, scores_from
 from targetif.numeric import Floats, Integers
 from targetif.uplift.sample import is_yes_no
 
@@ -83,7 +87,8 @@ class _Ranking:
             raise UsageError(f"expected one finite score for each of {len(rows):,} rows{each}.")
         self._places = np.unique(-effects.max(axis=0), return_inverse=True)[1]
         self._treated, self._clusters = rows.treated, rows.clusters
-        counted = (rows.action == 0) | (rows.action == effects.argmax(axis=0) + 1)
+        self._best = effects.argmax(axis=0) + 1
+        counted = (rows.action == 0) | (rows.action == self._best)
         self._weights = counted * rows.weights / rows.chances[rows.action, np.arange(len(rows))]
         outcome = rows.payoff.outcome
         self._binary = is_yes_no(rows)
@@ -117,6 +122,25 @@ class _Ranking:
         sums = self._sums(batches * _STEPS + steps, count * _STEPS).reshape(2, count, -1)
         copies = random.multinomial(count, np.full(count, 1 / count), draws).astype(np.float64)
         return map(self._trace, (copies @ sums).transpose(1, 0, 2).reshape(draws, 2, _STEPS, 2))
+
+    def quantiles(self, rows: Experiment) -> tuple[float, float]:
+        """How many standard errors an area's interval reaches, downwards and upwards.
+
+        An area is the average effect on an outcome: the row's own, less its arm's mean, times how far it
+        ranks from the middle. So it is as skewed as that effect, which has a score interval.
+        """
+        tied = np.bincount(self._places)
+        lean = 0.5 - ((tied.cumsum() - tied / 2) / tied.sum())[self._places]
+        leaning, residuals = copy(rows), self._outcome - arm_means(rows, self._outcome)[rows.action]
+        leaning.payoff = Payoff.plain(residuals * lean, len(rows.actions))
+        scores = scores_from(leaning, None, np.zeros(rows.chances.shape))
+        terms = own(scores.by_action, self._best) - scores.untreated
+        terms -= rows.weights * terms.sum() / rows.weights.sum()
+        error = np.linalg.norm(terms if self._clusters is None else np.bincount(self._clusters, terms))
+        if not error > 0:
+            return 2.0, 2.0
+        gain, error = gain_over(self._best, 0 * self._best, scores), error / rows.weights.sum()
+        return float((gain.estimate - gain.low) / error), float((gain.high - gain.estimate) / error)
 
     def _trace(self, sums: Floats) -> Trace:
         sizes, totals = sums.cumsum(axis=1).transpose(0, 2, 1)
@@ -162,6 +186,12 @@ class GainCurve:
             return "The model ranks customers reliably worse than chance."
         return "The model's ranking is not reliably better than chance."
 
+    @property
+    def meaning(self) -> str:
+        area = "The area is that between the gain curve and the straight line of a random ranking"
+        scale = ". Normalized, it is 0 for a random ranking and 1 for the best that the response rates allow"
+        return f"{area}{scale * bool(self.normalized_area)}."
+
     def areas(self) -> dict[str, Estimate]:
         areas = {"Area above random": self.area, "Qini area above random": self.qini_area}
         return ({"Normalized area": self.normalized_area} if self.normalized_area else {}) | areas
@@ -190,7 +220,11 @@ def gain_curve(predicted: ArrayLike, rows: Experiment, *, draws: int = _DRAWS, s
     whole = ranking.trace()
     resampled = list(map(figures, ranking.resampled(draws, np.random.default_rng(seed))))
     middle, (low, high) = figures(whole), np.quantile(resampled, _TAILS, axis=0)
-    area, qini_area, score = (Estimate(*(float(it[i]) for it in (middle, low, high))) for i in range(3))
+    down, up = ranking.quantiles(rows)
+    area, qini_area, score = (
+        Estimate(it, it - down * error, it + up * error)
+        for it, error in zip(middle[:3].tolist(), np.std(resampled, axis=0)[:3].tolist(), strict=True)
+    )
     return GainCurve(
         shares=_SHARES,
         gain=middle[3:],

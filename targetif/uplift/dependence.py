@@ -17,6 +17,7 @@ from targetif.experiment import Estimate
 from targetif.experiment.intervals import LEVEL
 from targetif.numeric import Floats, Integers
 from targetif.progress import listening
+from targetif.runtime.table import Table
 from targetif.uplift.columns import Grid
 from targetif.uplift.groups import Measurer
 from targetif.uplift.model import UpliftModel
@@ -24,6 +25,7 @@ from targetif.uplift.shapley import Shapley, shapley_values
 
 # Refitted models are compared on common rows, so few are needed.
 _AVERAGED_ROWS, _REFIT_BACKGROUND = 1000, 10
+_UNSHOWN = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,8 @@ class Dependence:
     """One column's curves over `labels`, the first `ordered` of which are numbers.
 
     `spread` is the 10th and 90th percentile of the SHAP values near each label. `measured` is the holdout's
-    own effect there, and `p_value` tests whether those effects are all the same.
+    own effect there, and `p_value` tests whether those effects are all the same. Where the labels are a
+    few of many levels, it compares all the levels that raise the uplift with all that lower it.
     """
 
     column: str
@@ -69,6 +72,7 @@ class Dependence:
     spread: Floats
     measured: tuple[Estimate | None, ...]
     p_value: float | None
+    follows: bool
 
     @property
     def differs(self) -> bool:
@@ -77,11 +81,7 @@ class Dependence:
     @property
     def confirmed(self) -> bool:
         """Whether the measured effects differ as the curve does. Related columns can turn them around."""
-        known = [place for place, it in enumerate(self.measured) if it]
-        effects = [it.estimate for it in self.measured if it]
-        return self.differs and bool(
-            np.cov(self.partial.middle[known], effects, aweights=self.rows[known])[0, 1] > 0
-        )
+        return self.differs and self.follows
 
     @property
     def finding(self) -> str:
@@ -133,23 +133,27 @@ def dependences(
     model: UpliftModel,
     refits: Iterable[UpliftModel],
     grids: Sequence[Grid],
-    matrix: Matrix,
-    background: Matrix,
+    table: Table,
+    background: Table,
     shapley: Shapley,
     measurer: Measurer,
     seed: int,
 ) -> tuple[Dependence, ...]:
-    """The curves of each grid's column. `matrix`, `shapley` and `measurer` describe the same rows."""
+    """The curves of each grid's column. `table`, `shapley` and `measurer` describe the same rows."""
     weights = measurer.weights
-    some = np.random.default_rng(seed).permutation(len(matrix))[:_AVERAGED_ROWS]
+    some = np.random.default_rng(seed).permutation(len(table))[:_AVERAGED_ROWS]
+    # Each model reads the rows by its own level means.
+    averaged, few = table.take(some), background.take(np.arange(min(len(background), _REFIT_BACKGROUND)))
+    given = table.take(np.concatenate([grid.donors for grid in grids] or [some[:0]]))
+    ends = np.cumsum([len(grid.donors) for grid in grids])
 
-    def curves(model: UpliftModel, values: Shapley, explained: Integers) -> list[Floats]:
+    def curves(model: UpliftModel, matrix: Matrix, values: Shapley, explained: Integers) -> list[Floats]:
         found = []
-        for grid in grids:
-            donors, three = matrix[grid.donors], np.full((3, len(grid.labels)), np.nan)
-            three[0] = partial_dependence(model, matrix[some], grid.column, donors, weights[some])
+        for grid, donors in zip(grids, np.split(model.encode(given), ends), strict=False):
+            three = np.full((3, len(grid.labels)), np.nan)
+            three[0] = partial_dependence(model, matrix, grid.column, donors, weights[some])
             three[1, : grid.ordered] = accumulated_effects(
-                model, matrix[some], grid.column, donors[: grid.ordered], grid.steps[some], weights[some]
+                model, matrix, grid.column, donors[: grid.ordered], grid.steps[some], weights[some]
             )
             own = values.direct[:, values.columns.index(grid.column)] * weights[explained]
             sizes = grid.totals(weights[explained], explained)
@@ -159,11 +163,11 @@ def dependences(
             found.append(three - means[:, None])
         return found
 
-    middles, refitted = curves(model, shapley, np.arange(len(matrix))), []
+    middles, refitted = curves(model, model.encode(averaged), shapley, np.arange(len(table))), []
     for refit in refits:
         with listening(None):
-            values = shapley_values(refit, matrix[some], background[:_REFIT_BACKGROUND], seed=seed)
-        refitted.append(curves(refit, values, some))
+            values = shapley_values(refit, matrix := refit.encode(averaged), refit.encode(few), seed=seed)
+        refitted.append(curves(refit, matrix, values, some))
     return tuple(
         _dependence(grid, middle, np.array(others), shapley, measurer)
         for grid, middle, others in zip(grids, middles, zip(*refitted, strict=True), strict=True)
@@ -178,6 +182,11 @@ def _dependence(
     members = [grid.cells == cell for cell in range(len(grid.labels))]
     measured = tuple(map(measurer.effect, members))
     partial, accumulated, shap = (Band.around(middle[it], refitted[:, it]) for it in range(3))
+    tested = list(zip(partial.middle, measured, np.sum(members, axis=1), strict=True))
+    if (grid.cells < 0).mean() > _UNSHOWN:
+        tested = [(side, measurer.effect(it), it.sum()) for side, it in ((-1, own <= 0), (1, own > 0))]
+    known = [(height, effect.estimate, rows) for height, effect, rows in tested if effect]
+    heights, effects, sizes = np.reshape(known, (-1, 3)).T
     return Dependence(
         column=grid.column,
         labels=grid.labels,
@@ -188,7 +197,8 @@ def _dependence(
         shap=shap,
         spread=np.transpose([np.quantile(own[rows], [0.1, 0.9]) for rows in members]),
         measured=measured,
-        p_value=homogeneity([it for it in measured if it]),
+        p_value=homogeneity([effect for _, effect, _ in tested if effect]),
+        follows=len(known) > 1 and bool(np.cov(heights, effects, aweights=sizes)[0, 1] > 0),
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -87,29 +87,39 @@ class Route:
     gap: float
 
 
-def importances(shapley: Shapley, rows: Experiment, members: Booleans) -> tuple[Importance, ...]:
+def importances(
+    shapley: Shapley, rows: Experiment, members: Booleans, codes: Collection[str] = ()
+) -> tuple[Importance, ...]:
     """Largest first; none for a group too small to describe."""
     if members.sum() < _FEWEST_ROWS:
         return ()
     found = [
-        _importance(rows.table.column(name), members, shapley.direct[members, place], rows.weights[members])
+        _importance(
+            rows.table.column(name),
+            members,
+            shapley.direct[members, place],
+            rows.weights[members],
+            name in codes,
+        )
         for place, name in enumerate(shapley.columns)
     ]
     return tuple(sorted(found, key=lambda it: -it.size))
 
 
-def _importance(column: Column, members: Booleans, values: Floats, weights: Floats) -> Importance:
+def _importance(
+    column: Column, members: Booleans, values: Floats, weights: Floats, is_code: bool
+) -> Importance:
     size, cells, level = float(np.average(np.abs(values), weights=weights)), floats(column)[members], None
     known = ~np.isnan(cells)
     cells, values, weights = cells[known], values[known], weights[known]
-    if column.kind is Kind.TEXT and known.any():
-        codes = cells.astype(np.intp)
+    if (column.kind is Kind.TEXT or is_code) and known.any():
+        distinct, codes = np.unique(cells, return_inverse=True)
         means = np.bincount(codes, weights * values) / np.maximum(np.bincount(codes, weights), 1e-300)
         # A rare text may be one customer's own, and pages name the level.
         if not (common := np.bincount(codes) >= _FEWEST_ROWS).any():
             return Importance(column.name, size, None)
         best = int(np.where(common, means, -np.inf).argmax())
-        cells, level = (codes == best) * 1.0, column.levels[best]
+        cells, level = (codes == best) * 1.0, cell_text(column, distinct[best])
     elif column.kind is Kind.FLAG:
         level = "true"
     if not known.any() or np.ptp(cells) == 0 or np.ptp(values) <= 1e-9 * size:

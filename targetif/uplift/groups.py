@@ -8,10 +8,9 @@ import numpy as np
 
 from targetif.experiment import Estimate, Experiment, Scores, gain_over, policy_value
 from targetif.numeric import Booleans, Floats, Integers
-from targetif.uplift.sample import is_yes_no
 
-GROUPS = ("persuadables", "sure things and lost causes", "sleeping dogs")
-YES_NO_THRESHOLD = 0.01
+GROUPS = ("persuadables", "sure things and lost causes", "sleeping dogs", "unconfirmed")
+PERSUADABLES, UNMOVED, DOGS, UNCONFIRMED = range(len(GROUPS))
 
 _FEWEST_IN_AN_ARM = 10
 _PROFIT_STEPS = 20
@@ -49,15 +48,24 @@ class ProfitPoint:
 
 
 def default_threshold(rows: Experiment) -> float:
-    """One point for a yes/no outcome; otherwise the same share of the spread as that is of a coin toss's."""
-    if is_yes_no(rows):
-        return YES_NO_THRESHOLD
-    return float(f"{2 * YES_NO_THRESHOLD * rows.outcome.std():.2g}")
+    """2% of the outcome's standard deviation; or, for a rare outcome, a tenth of its mean."""
+    outcome = rows.outcome
+    return float(f"{min(0.02 * outcome.std(), 0.1 * np.abs(outcome - np.median(outcome)).mean()):.2g}")
 
 
-def assign_groups(uplift: Floats, threshold: float) -> Integers:
-    """Each row's place in `GROUPS`."""
-    return np.where(uplift > threshold, 0, np.where(uplift < -threshold, 2, 1))
+@dataclass(frozen=True)
+class Grouping:
+    """Groups by predicted uplift. Those that the holdout does not bear out are pooled as `unconfirmed`."""
+
+    threshold: float
+    unconfirmed: tuple[int, ...] = ()
+
+    def places(self, uplift: Floats) -> Integers:
+        """Each row's place in `GROUPS`."""
+        places = np.where(
+            uplift > self.threshold, PERSUADABLES, np.where(uplift < -self.threshold, DOGS, UNMOVED)
+        )
+        return np.where(np.isin(places, self.unconfirmed), UNCONFIRMED, places)
 
 
 @dataclass(frozen=True)
@@ -88,9 +96,21 @@ class Measurer:
         effect = self.effect(members)
         return Group(name, int(members.sum()), float(weights.sum() / self.weights.sum()), predicted, effect)
 
-    def groups(self, threshold: float) -> tuple[Group, ...]:
-        places = assign_groups(self.uplift, threshold)
+    def groups(self, grouping: Grouping) -> tuple[Group, ...]:
+        places = grouping.places(self.uplift)
         return tuple(self.group(name, places == place) for place, name in enumerate(GROUPS))
+
+    def grouping(self, threshold: float) -> Grouping:
+        """A name stands if the measured effect has its sign or, for the unmoved, is surely small."""
+        helped, unmoved, harmed, _ = (it.effect for it in self.groups(Grouping(threshold)))
+        # Small, that is, beside the threshold or beside the least that the other groups show.
+        small = max(2 * threshold, helped.low / 2 if helped else 0, -harmed.high / 2 if harmed else 0)
+        stands = {
+            PERSUADABLES: helped and helped.low > 0,
+            UNMOVED: unmoved and -small <= unmoved.low <= threshold and -threshold <= unmoved.high <= small,
+            DOGS: harmed and harmed.high < 0,
+        }
+        return Grouping(threshold, tuple(place for place, it in stands.items() if not it))
 
     def deciles(self) -> tuple[Group, ...]:
         """Highest uplift first. Tied rows stay together, so a decile may be oversized or absent."""

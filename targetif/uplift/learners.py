@@ -24,7 +24,7 @@ from targetif.uplift.sample import Sample
 Learner: TypeAlias = Literal["dr", "one-model", "two-model", "transformed-outcome"]
 _Fit: TypeAlias = Callable[[Matrix, Floats, Floats], Any]
 
-LEARNERS = {
+LEARNERS: dict[Learner, str] = {
     "dr": "doubly robust learner",
     "one-model": "one-model learner",
     "two-model": "two-model learner",

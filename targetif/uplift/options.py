@@ -22,6 +22,7 @@ class UpliftOptions:
     base: Any = "boosting"
     settings: Mapping[str, Any] = field(default_factory=dict)
     tune: bool | Ladders = False
+    compare_learners: bool = False
     threshold: float | None = None
     rows: Sequence[int] = ()
     top: int = 8

@@ -17,7 +17,7 @@ from targetif.runtime.batches import Batches, open_batches
 from targetif.runtime.output import Decisions, inner_suffix, write_rows, writes_text
 from targetif.runtime.table import Table
 from targetif.uplift.decisions import Decider, best_arms
-from targetif.uplift.groups import GROUPS, assign_groups
+from targetif.uplift.groups import GROUPS, Grouping
 
 ADDED = ("uplift", "uplift_group", "uplift_split", "uplift_decision")
 
@@ -37,7 +37,7 @@ def write_predictions(
     out: PathLike,
     experiment: Experiment,
     decider: Decider,
-    threshold: float,
+    grouping: Grouping,
     held: Integers,
     **reading: Any,
 ) -> list[str]:
@@ -67,7 +67,7 @@ def write_predictions(
     decisions = Decisions((False, True) if len(arms) == 2 else (None, *arms[1:]), Path(out))
     columns = [
         _as_the_file_writes(pa.array(uplift), batches, Path(out)),
-        pa.array(GROUPS).take(assign_groups(uplift, threshold)),
+        pa.array(GROUPS).take(grouping.places(uplift)),
         pa.array(["left out", "training", "holdout"]).take(parts),
         decisions.column(choices),
     ]

@@ -9,11 +9,12 @@ from targetif.experiment import Experiment, GroupRate, PolicyValue
 from targetif.files import PathLike
 from targetif.numeric import Floats
 from targetif.uplift.bridge import Bridge
+from targetif.uplift.contenders import Contender
 from targetif.uplift.curves import GainCurve
 from targetif.uplift.decisions import Decider
 from targetif.uplift.dependence import Dependence
 from targetif.uplift.explanations import Customer, Importance, Route
-from targetif.uplift.groups import Group, ProfitPoint
+from targetif.uplift.groups import Group, Grouping, ProfitPoint
 from targetif.uplift.learners import LEARNERS
 from targetif.uplift.model import UpliftModel
 from targetif.uplift.options import UpliftOptions
@@ -34,10 +35,15 @@ class UpliftResult:
     """The prediction for each held-out row, in the outcome's units. More is better, whichever the goal."""
     fit: Fit
     trials: tuple[Fit, ...]
+    learners: tuple[Contender, ...]
     curve: GainCurve
     training_curve: GainCurve
-    threshold: float
+    grouping: Grouping
     groups: tuple[Group, ...]
+    unconfirmed: Group
+    """The customers of any group whose name the holdout does not bear out."""
+    predicted_dogs: Group
+    """Those whom the model expects the treatment to harm, confirmed or not."""
     deciles: tuple[Group, ...]
     profit: tuple[ProfitPoint, ...]
     value: PolicyValue
@@ -59,6 +65,23 @@ class UpliftResult:
         return self.decider.model
 
     @property
+    def threshold(self) -> float:
+        return self.grouping.threshold
+
+    @property
+    def headline(self) -> str:
+        """What following the model earns, against the better blanket policy."""
+        name, gain = self.value.over_blanket
+        if gain.low == gain.high:
+            return f"The model does no more than {name}."
+        finding = (
+            "reliably better" if gain.low > 0 else "reliably worse" if gain.high < 0 else "no reliable gain"
+        )
+        return (
+            f"Following the model gains {gain} a customer over {name}, the better blanket policy: {finding}."
+        )
+
+    @property
     def base_name(self) -> str:
         base = self.options.base
         return base if isinstance(base, str) else type(base).__name__
@@ -74,7 +97,7 @@ class UpliftResult:
     @property
     def sleeping_dogs(self) -> str:
         """Whether the customers predicted to be harmed really are."""
-        dogs = self.groups[-1]
+        dogs = self.predicted_dogs
         return {
             "none": "The model predicts no sleeping dogs: customers whom the treatment harms.",
             "too few to judge": "The predicted sleeping dogs are too few to judge.",
@@ -86,20 +109,25 @@ class UpliftResult:
     def write(self, data: PathLike, out: PathLike, **reading: Any) -> list[str]:
         """Copy the experiment's file with each row's uplift and group. `reading` is as for `read_table`."""
         held = self.holdout.source_rows
-        return write_predictions(data, out, self.experiment, self.decider, self.threshold, held, **reading)
+        return write_predictions(data, out, self.experiment, self.decider, self.grouping, held, **reading)
 
     def __repr__(self) -> str:
-        groups = [f"  {it.name}: {it.share:.1%}, effect {it.effect or it.finding}" for it in self.groups]
+        groups = [
+            f"  {it.name}: {it.share:.1%}, effect {it.effect or it.finding}"
+            for it in (*self.groups, self.unconfirmed)
+            if it.rows
+        ]
         leading = ", ".join(it.column for it in next(iter(self.importances.values()), ())[:5] if it.size)
         return "\n".join(
             [
                 self.summary,
+                self.headline,
                 repr(self.curve),
                 "Groups:",
                 *groups,
                 self.sleeping_dogs,
                 f"Leading columns: {leading or 'none'}",
-                f"Projected: {self.bridge.projected.sentence}",
+                self.bridge.doubt or f"Projected: {self.bridge.projected.sentence}",
                 f"Direct: {self.bridge.direct.sentence}",
                 *self.notes,
             ]
@@ -113,10 +141,12 @@ class UpliftResult:
             "holdout_rows": len(self.holdout),
             "fit": self.fit.to_dict(),
             "trials": [it.to_dict() for it in self.trials],
+            "learners": [it.to_dict() for it in self.learners],
             "curve": self.curve.to_dict(),
             "training_curve": self.training_curve.to_dict(),
             "threshold": self.threshold,
             "groups": [it.to_dict() for it in self.groups],
+            "unconfirmed": self.unconfirmed.to_dict(),
             "deciles": [it.to_dict() for it in self.deciles],
             "profit": [it.to_dict() for it in self.profit],
             "holdout": self.value.to_dict(),

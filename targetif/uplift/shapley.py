@@ -139,8 +139,8 @@ class _Game:
 
     def _terms(self, lines: list[Line], rows: Matrix) -> Floats:
         """What each column adds to each line, (lines, rows, columns)."""
-        firsts = np.searchsorted(self.model.encoding.sources, np.arange(self._players))
-        return np.stack([np.add.reduceat(rows * line.slopes, firsts, axis=1) for line in lines])
+        owners = self.model.encoding.sources[:, None] == np.arange(self._players)
+        return np.stack([rows @ (line.slopes[:, None] * owners) for line in lines])
 
     def _games(self, parts: Floats) -> Floats:
         """From the parts' predictions, on the first axis, to the three games' on the last.

@@ -102,7 +102,7 @@ def tune(learner: Learner, base: Any, sample: Sample, ladders: Ladders | None, s
     """Every setting tried, in order, with its means over the folds. The best has the highest `valid_gain`."""
     rungs, start = _rungs(base, ladders)
     folds = assign_folds(sample.rows, FOLDS, seed)
-    splits = [(sample.take(folds != fold), sample.take(folds == fold)) for fold in range(FOLDS)]
+    splits = [sample.split(folds != fold) for fold in range(FOLDS)]
     trials: list[Fit] = []
 
     with stage("Tuning") as advance:

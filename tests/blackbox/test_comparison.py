@@ -24,9 +24,15 @@ def full():
 
 
 def test_every_row_of_the_table_is_there_and_beats_blanket(full):
-    assert set(full.models) == BLACK_BOXES | {SENTENCE, "Policy Tree", "Blanket", "No one"}
+    assert set(full.models) == BLACK_BOXES | {
+        SENTENCE,
+        "Policy Tree",
+        "Forest's Policy Tree",
+        "Blanket",
+        "No one",
+    }
     assert full.failures == {}
-    for name in (*BLACK_BOXES, SENTENCE, "Policy Tree"):
+    for name in (*BLACK_BOXES, SENTENCE, *full.trees):
         assert full.models[name].holdout.gain_over_everyone.low > 0
         assert captured(full.models[name].decisions, GAINS) > 0.75
     assert json.loads(json.dumps(full.to_dict(), allow_nan=False))["ex_post"]["sentence"]
@@ -51,7 +57,11 @@ def test_the_ex_post_sentence_never_imitates_a_fit_to_its_own_rows():
         seen = {row.tobytes() for row in matrix}
         return lambda new: (new[:, 0] > 0) ^ np.array([row.tobytes() in seen for row in new])
 
-    for options, rows in (({}, 1600), ({"bootstrap": 20, "clauses": 1}, 800)):
+    for options, rows in (
+        ({}, 1600),
+        ({"bootstrap": 20}, 1600),
+        ({"preset": "paper", "bins": 20, "clauses": 1}, 800),
+    ):
         result = compare(experiment(TABLE), models="none", add_model={"M": memory}, project=True, **options)
         assert np.mean(result.ex_post.policy.mask(TABLE) == (TABLE["a"] > 0)) > 0.97
         assert (len(result.ex_post.projection.training.rows), result.ex_post.halved) == (rows, rows == 800)
@@ -102,7 +112,7 @@ def test_the_cost_against_a_calculation_by_hand():
     assert cost.percent.estimate == pytest.approx(100 * differences.mean() / value)
     assert cost.kept == pytest.approx((scores.gains @ ~ours) / (scores.gains @ ~theirs))
     counts = [(ours & theirs), (ours & ~theirs), (~ours & theirs), (~ours & ~theirs)]
-    assert list(vars(result.overlap).values()) == [it.sum() for it in counts]
+    assert list(vars(result.overlap).values()) == [*(it.sum() for it in counts), 0]
 
 
 def test_the_best_is_chosen_on_validation_rows_and_the_cost_may_be_negative():
@@ -140,7 +150,7 @@ def test_own_models_and_failures():
     result = compare(experiment(TABLE), models="none", add_model=own)
     assert all(captured(result.models[name].decisions, GAINS) > 0.75 for name in ("Ridge", "Two models"))
     assert list(result.failures) == ["Broken", "Blank", "Short"]
-    assert "Broken failed and is left out. MemoryError: out of room" in str(result)
+    assert "Broken is left out. MemoryError: out of room" in str(result)
     with pytest.raises(ExperimentError, match="no black box could be fitted:\n  Broken: MemoryError"):
         compare(experiment(TABLE), models="none", add_model={"Broken": broken})
 

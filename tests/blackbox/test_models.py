@@ -47,13 +47,13 @@ def test_validation_cannot_profit_from_noise(key):
 def test_the_lasso_is_scikit_learns_on_the_rows_themselves():
     table = planted(1000)[0]
     task = Task(experiment(table | {"n": 1 + (table["z"] > 0)}, weight="n"), paper=True)
-    (target, w, weights), x = task.regression(plain=True), task.inputs.scaled.astype(float)
+    (target, w, weights, unit), x = task.regression(plain=True), task.inputs.scaled.astype(float)
     reference = LassoCV(
         alphas=np.geomspace(8, 0.1, 20) / 1000**0.5, cv=PredefinedSplit(assign_folds(task.rows, 10))
     )
     reference.fit(np.column_stack([x, w, w[:, None] * x]), target, sample_weight=weights)
     level, *slopes = reference.coef_[x.shape[1] :]
-    assert fit_of("lasso")(task).predict(task.inputs) == pytest.approx(level + x @ slopes, abs=0.01)
+    assert fit_of("lasso")(task).predict(task.inputs) / unit == pytest.approx(level + x @ slopes, abs=0.01)
 
 
 def test_weights_decide_whose_gain_counts():
@@ -86,7 +86,9 @@ def test_the_tree_is_the_best_of_depth_two(seed):
         sum(max(gains[leaf].sum(), 0) for leaf in (root & yes, root & ~yes, ~root & no, ~root & ~no))
         for root, yes, no in product(clauses, repeat=3)
     )
-    assert gains @ policy_tree(pool, gains, Document(())).mask(rows.table) == pytest.approx(best)
+    assert gains @ policy_tree(pool, gains[None], ["mail"], Document(())).mask(rows.table) == pytest.approx(
+        best
+    )
 
 
 def test_encoding_remembers_columns_and_handles_new_cells():

@@ -65,10 +65,10 @@ def test_a_network_never_learns_from_the_rows_that_validate_it(fit, rows, monkey
     task = Task(rows, device="cpu")
     before, fold = fit(task).validation, task.folds == 2
     # Shuffling within one fold leaves the scale of the targets as it was.
-    target, treatment, weights = task.regression(plain=False)
+    target, treatment, weights, unit = task.regression(plain=False)
     for values in (target, task.gains):
         values[fold] = values[fold][::-1].copy()
-    task.regression = lambda plain: (target, treatment, weights)
+    task.regression = lambda plain: (target, treatment, weights, unit)
     after = fit(task).validation
     assert after[fold] == pytest.approx(before[fold], abs=1e-4)
     assert np.abs(after - before)[~fold].max() > 0.01

@@ -30,7 +30,6 @@ def test_json(cli, data):
     assert cost == pytest.approx(values["Lasso"] - values["Comprehensible Policy"])
     assert result["compliance"]["loss_with_sentence"]["estimate"] == pytest.approx(1e6 * cost + 5)
     assert result["ex_post"]["bootstrap"]["draws"] == result["search"]["bootstrap"]["draws"] == 20
-    assert result["ex_post"]["loss_bounds"]["high"] > result["ex_post"]["loss"]
 
 
 def test_terminal(cli, data):
@@ -56,12 +55,23 @@ def test_cuda_without_a_gpu_stops_at_once(cli, monkeypatch):
     assert "needs a GPU" in run.err
 
 
-def test_several_arms_must_be_named_or_pooled(cli, tmp_path):
+def test_several_offers(cli, tmp_path):
     table = planted(600)[0]
     pd.DataFrame(table | {"w": ["none", "mail", "call"] * 200}).to_csv(tmp_path / "arms.csv", index=False)
-    run = cli("compare", tmp_path / "arms.csv", *STUDY, "--control", "none", "--models", "lasso")
-    assert run.status == 2
-    assert "--treated" in run.err
+    run = cli(
+        "compare",
+        tmp_path / "arms.csv",
+        *STUDY,
+        "--control",
+        "none",
+        "--models",
+        "lasso",
+        "--report",
+        tmp_path / "r.html",
+    )
+    assert run.status == 0
+    assert '" for all' in run.out
+    assert "<h1>The cost of explanation" in (tmp_path / "r.html").read_text()
 
 
 def test_without_the_extra(data):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 import targetif
+from targetif.compiler import json_form
 from targetif.compiler.json_form import schema
 from targetif.errors import FileError, PolicyError
 from tests import strategies
@@ -147,3 +148,8 @@ def test_a_mutated_file_is_refused_or_fits_the_schema(data):
         return
     VALIDATOR.validate(whole)
     assert targetif.parse(policy.to_english()) == policy
+
+
+def test_the_english_is_read_back_with_its_comments():
+    assert json_form.english_in('\ufeff{"english": "# why"}') == "# why"
+    assert json_form.english_in("{}") == ""

@@ -9,6 +9,7 @@ from hypothesis import given
 import targetif
 from targetif.compiler import tree as trees
 from targetif.compiler.complexity import tree_depth
+from targetif.compiler.drawing import Drawing
 from targetif.compiler.tree import Split, depth_of, leaves_of
 from targetif.errors import PolicyError
 from targetif.grammar import nodes, walk
@@ -184,3 +185,11 @@ def test_boxes_lie_within_the_picture_and_apart(condition):
         sorted(boxes, key=lambda box: box[1::-1])
     ):
         assert y != other_y or x + w < other_x
+
+
+def test_an_outline_holds_each_answer_and_marks_the_actions():
+    send = Drawing(targetif.parse('Send "gift" if a; otherwise send nothing.').to_tree()).outline()
+    leaves = [("Yes", 'Send "gift"', True, []), ("No", "Send nothing", False, [])]
+    assert send == ("", "a is true?", False, leaves)
+    target = Drawing(targetif.parse("Target a customer if a.").to_tree()).outline()
+    assert [leaf.acts for leaf in target.children] == [True, False]

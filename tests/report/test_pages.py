@@ -147,13 +147,14 @@ def test_a_send_policy_under_a_limit():
     )
     result = targetif.find_policy(rows, max_share=0.5)
     page = targetif.make_report(result, rows)
-    assert 'than sending everyone "' in page.lead[1]
+    assert "the better blanket policy" in page.lead[1]
     assert len(page.figures["Gain by share targeted"].axes[0].lines[0].get_xdata()) > 2
     legend = {text.get_text().strip() for text in page.figures[result.policy.columns[0]].legends[0].texts}
     assert legend >= {*result.policy.actions, "Not targeted"}
     assert "max_share = 0.5" in page.to_html()
     evaluated = targetif.make_report(targetif.evaluate(result.policy, rows), rows)
-    assert result.sentence in unescape(evaluated.to_html())
+    for line in str(result.policy).splitlines():
+        assert f">{line.strip()}</p>" in unescape(evaluated.to_html())
 
 
 @pytest.mark.parametrize("cost", [0, 9])

@@ -212,7 +212,6 @@ def test_a_protected_column_is_never_used_and_its_groups_are_reported():
         ({"preset": "fast"}, "preset"),
         ({"operators": "nand"}, "operators"),
         ({"bootstrap": 5}, "--bootstrap"),
-        ({"bootstrap": 100, "clauses": 4}, "up to 3 clauses"),
         ({"stability": -1}, "--stability"),
         ({"holdout": 1}, "--holdout"),
     ],

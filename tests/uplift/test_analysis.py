@@ -68,7 +68,7 @@ def test_bands_tell_the_effect_from_noise(result):
     for band in (real.partial, real.accumulated, real.shap):
         assert ((band.low < truth) & (truth < band.high)).all()
         assert not band.flat
-    assert replace(real, measured=real.measured[::-1]).finding == "stable, but not seen on the holdout"
+    assert replace(real, follows=False).finding == "stable, but not seen on the holdout"
     assert len(noise) >= 2
     assert all(np.ptp(it.partial.middle) > 0 and it.finding == "could be noise" for it in noise)
 

@@ -5,7 +5,7 @@ from targetif.errors import UsageError
 from targetif.experiment import Experiment, score
 from targetif.uplift import gain_curve
 from targetif.uplift.curves import trace
-from targetif.uplift.groups import Measurer, assign_groups, default_threshold, profit_curve
+from targetif.uplift.groups import Grouping, Measurer, default_threshold, profit_curve
 from tests.experiment.worlds import simulate
 
 
@@ -116,7 +116,7 @@ def test_a_blank_score_is_refused(world):
 
 
 def test_groups_and_their_threshold():
-    assert assign_groups(np.array([0.011, 0.01, 0, -0.01, -0.011]), 0.01).tolist() == [0, 1, 1, 1, 2]
+    assert Grouping(0.01).places(np.array([0.011, 0.01, 0, -0.01, -0.011])).tolist() == [0, 1, 1, 1, 2]
     for size, wanted in ((1, 0.01), (200, 2)):
         table = {"w": np.arange(100) % 2, "y": size * (np.arange(100) < 50)}
         assert default_threshold(Experiment(table, treatment="w", outcome="y")) == wanted
@@ -127,7 +127,7 @@ def test_groups_deciles_and_profit_measure_the_planted_effects():
     rows, predicted = world.experiment(), world.table["x0"]
     scores = score(rows)
     measurer = Measurer(predicted[None], scores)
-    helped, middle, harmed = measurer.groups(0.001)
+    helped, middle, harmed, _ = measurer.groups(Grouping(0.001))
     assert (helped.finding, middle.finding, harmed.finding) == ("helped", "too few to judge", "harmed")
     assert helped.effect.low < 0.8 < helped.effect.high
     assert harmed.effect.low < -0.3 < harmed.effect.high

@@ -23,8 +23,13 @@ _PENALTIES = np.geomspace(8, 0.1, 20)
 
 def lasso(task: Task) -> Fitted:
     # On centred rewards a Lasso too often finds nothing: in simulation the paper's plain form earned more.
-    target, treatment, weights = task.regression(plain=True)
-    scaled, labels = task.inputs.scaled, assign_folds(task.rows, _FOLDS, task.seed)
+    target, treatment, weights, unit = task.regression(plain=True)
+    # Beside a level's own term, its mean from the other folds would give away that of a row's own fold.
+    read = ~np.isin(np.arange(task.inputs.scaled.shape[1]), np.flatnonzero(task.encoding.superseded))
+    scaled, labels = (
+        task.inputs.scaled if read.all() else task.inputs.scaled[:, read],
+        assign_folds(task.rows, _FOLDS, task.seed),
+    )
     folds = [np.flatnonzero(labels == fold) for fold in range(_FOLDS)]
 
     # Each fit screens the terms on its own rows. Terms chosen on all rows would look good in every fold.
@@ -52,7 +57,7 @@ def lasso(task: Task) -> Fitted:
 
     def effect(coefficients: Floats, rows: Matrix) -> Floats:
         level, slopes = coefficients[1 + len(terms)], coefficients[2 + len(terms) : -1]
-        return np.asarray(level + rows[:, terms] @ slopes.astype(np.float32))
+        return np.asarray(unit * (level + rows[:, terms] @ slopes.astype(np.float32)))
 
     paths = [path(whole - held, own, penalties) for held, own in zip(sums, screened, strict=False)]
     errors = sum((it * (held @ it)).sum(axis=0) for held, it in zip(sums, paths, strict=True))
@@ -60,7 +65,9 @@ def lasso(task: Task) -> Fitted:
     for rows, it in zip(folds, paths, strict=True):
         validation[rows] = effect(it[:, best], scaled[rows])
     final = path(whole, screened[-1], penalties[: best + 1])[:, -1]
-    return Fitted(lambda inputs: effect(final, inputs.scaled), validation)
+    return Fitted(
+        lambda inputs: effect(final, inputs.scaled if read.all() else inputs.scaled[:, read]), validation
+    )
 
 
 def _path(sums: Floats, penalties: Floats) -> Floats:

@@ -61,7 +61,8 @@ def policy_dnn(task: Task) -> Fitted:
         return restraint * outputs[..., 0] ** 2 - gain * (torch.tanh(outputs[..., 0]) + 1) / 2
 
     schedule = PAPER_POLICY if task.paper else _POLICY
-    return _train(task, schedule, 1, loss, [gains / (float(np.sqrt(np.mean(gains**2))) or 1)])
+    unit = float(np.sqrt(np.mean(gains**2))) or 1
+    return _train(task, schedule, 1, loss, [gains / unit], unit)
 
 
 def causal_dnn(task: Task) -> Fitted:
@@ -70,9 +71,8 @@ def causal_dnn(task: Task) -> Fitted:
     def loss(outputs: Tensor, target: Tensor, treatment: Tensor, weight: Tensor) -> Tensor:
         return weight * (target - outputs[..., 0] - outputs[..., 1] * treatment) ** 2
 
-    return _train(
-        task, PAPER_CAUSAL if task.paper else _CAUSAL, 2, loss, list(task.regression(plain=task.paper))
-    )
+    *columns, unit = task.regression(plain=task.paper)
+    return _train(task, PAPER_CAUSAL if task.paper else _CAUSAL, 2, loss, columns, unit)
 
 
 class _Networks:
@@ -136,9 +136,14 @@ def _threads_for(cells: int) -> Iterator[None]:
 
 
 def _train(
-    task: Task, schedule: Schedule, outputs: int, loss: Callable[..., Tensor], columns: list[Floats]
+    task: Task,
+    schedule: Schedule,
+    outputs: int,
+    loss: Callable[..., Tensor],
+    columns: list[Floats],
+    unit: float,
 ) -> Fitted:
-    """Minimize the mean of `loss(outputs, *columns)`. A network's last output is its prediction."""
+    """Minimize the mean of `loss(outputs, *columns)`. The prediction is the last output, times `unit`."""
     widened = _bends(task.inputs.scaled) if schedule.early else lambda scaled: scaled
     matrix = widened(task.inputs.scaled)
     count, (length, terms) = 1 if task.paper else FOLDS, matrix.shape
@@ -188,7 +193,7 @@ def _train(
         parameter.data = kept.data
 
     def array(values: Tensor) -> Floats:
-        return np.asarray(values.cpu().numpy(), np.float64)
+        return unit * np.asarray(values.cpu().numpy(), np.float64)
 
     return Fitted(
         lambda inputs: array(networks.outputs(networks.tensor(widened(inputs.scaled)))[..., -1].mean(dim=0)),

@@ -5,21 +5,22 @@ validates a model that never saw it, and the average of the five has learned fro
 sentence has.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from math import log, sqrt
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from targetif.blackbox.categories import Categories, Crossing
 from targetif.blackbox.encoding import Encoding, Matrix
 from targetif.experiment import Experiment, Scores, assign_folds, score
-from targetif.numeric import Booleans, Floats
+from targetif.numeric import Booleans, Floats, Integers
 from targetif.progress import stage
 from targetif.search.denoise import read_evidence
 
 FOLDS = 5
-_QUANTILES = np.arange(1, 24) / 24
+_QUANTILES = np.array([0.01, 0.02, *np.arange(1, 24) / 24, 0.97, 0.98, 0.99, 0.995])
 
 
 class Inputs(NamedTuple):
@@ -36,7 +37,7 @@ Predict: TypeAlias = Callable[[Inputs], Floats]
 
 
 class Fitted(NamedTuple):
-    """A customer is targeted where the prediction is above 0."""
+    """A prediction is in the units of a gain, so a customer is targeted where it is above 0."""
 
     predict: Predict
     validation: Floats
@@ -46,7 +47,8 @@ class Fitted(NamedTuple):
 class Task:
     """The training rows, prepared once for all the models. With `paper`, models follow its Appendix E.
 
-    `scores` are the rows' doubly robust ones, if they are at hand.
+    `scores` are the rows' doubly robust ones, if they are at hand. `codes` are columns to read as categories,
+    beside the features.
     """
 
     def __init__(
@@ -54,25 +56,47 @@ class Task:
         rows: Experiment,
         scores: Scores | None = None,
         *,
+        codes: Sequence[str] = (),
+        folds: Integers | None = None,
         paper: bool = False,
         seed: int = 0,
         device: str = "auto",
     ) -> None:
         self.rows, self.paper, self.seed, self.device = rows, paper, seed, device
         self.scores = score(rows, "dr", seed=seed) if scores is None else scores
-        self.folds = assign_folds(rows, FOLDS, seed)
-        # The paper trains one network on four fifths of the training rows, and validates on the rest.
-        self.validating: Booleans = self.folds < (1 if paper else FOLDS)
-        self.encoding = Encoding(rows.table, rows.features)
-        raw = self.encoding.encode(rows.table)
+        self.folds = assign_folds(rows, FOLDS, seed) if folds is None else folds
+        plain = Encoding(rows.table, rows.features, codes)
+        raw, self._categories = plain.encode(rows.table), Categories(rows, plain.columns, self.folds)
         self._scales = [(_standardized if paper else _ranked)(line.astype(np.float64)) for line in raw.T]
+        self._crossings: list[tuple[int, Crossing]] = []
         self.inputs = self._scaled(raw)
         self.gains, self.precision = self._steadied()
+        crossings = list(self._categories.crossings("effect", self.gains, self.precision, raw))
+        found = [
+            *((it.means, it.values) for it in crossings),
+            *self._categories.terms("effect", self.gains, self.precision),
+            *self._categories.terms("outcome", rows.payoff.reward, rows.weights),
+        ]
+        self._crossings = list(enumerate(crossings, raw.shape[1]))
+        self.encoding, raw = plain.with_means(raw, found)
+        if found:
+            # A level's mean is already on the scale of what it predicts, so it is not ranked.
+            added = self._crossed(raw)[:, len(self._scales) :]
+            self._scales += [_standardized(line.astype(np.float64)) for line in added.T]
+            self.inputs = self._scaled(raw)
 
     def inputs_of(self, rows: Experiment) -> Inputs:
         return self._scaled(self.encoding.encode(rows.table))
 
+    def _crossed(self, raw: Matrix) -> Matrix:
+        """With each level's contrast times the side that the row is on, which a line can then use."""
+        products = [
+            raw[:, at] * ((raw[:, it.term] > it.cut) - np.float32(it.share)) for at, it in self._crossings
+        ]
+        return np.column_stack([raw, *products]) if products else raw
+
     def _scaled(self, raw: Matrix) -> Inputs:
+        raw = self._crossed(raw)
         scaled = np.empty(raw.shape[::-1], np.float32)
         for line, scale, values in zip(scaled, self._scales, raw.T, strict=True):
             line[:] = scale(values.astype(np.float64))
@@ -88,10 +112,14 @@ class Task:
         gains, variance = evidence.known + evidence.average_excess(), np.zeros(len(weights))
         for signal in evidence.signals:
             readings = signal.readings * signal.precision * signal.scales[0] * weights
-            if not signal.doubtful or self._shows_an_effect(readings, evidence.total_variance(readings)):
+            if (
+                not signal.doubtful
+                or self._shows_an_effect(readings, evidence.total_variance(readings))
+                or any(self._categories.terms("effect", signal.readings, signal.precision * weights))
+            ):
                 gains, variance = gains + signal.readings, variance + 1 / signal.precision
         precision = weights / variance
-        return gains, precision / precision.mean()
+        return self._categories.steadied(gains, self._leverage, precision), precision / precision.mean()
 
     def _shows_an_effect(self, readings: Floats, variance: float) -> bool:
         """Whether the readings' mean, or their slope in some term, is beyond what chance would give."""
@@ -106,17 +134,23 @@ class Task:
         """The treatment less its chance."""
         return self.rows.treated - self.rows.propensity
 
+    @property
+    def _leverage(self) -> Floats:
+        return self.exposure / (self.rows.propensity * (1 - self.rows.propensity))
+
     def response(self, gains: Floats) -> Floats:
         """The reward behind these gains, less its prediction. The gain is its slope in exposure."""
-        leverage = self.exposure / (self.rows.propensity * (1 - self.rows.propensity))
+        leverage = self._leverage
         predicted = self.scores.gains / self.rows.weights - leverage * self.scores.residuals
         return predicted * self.exposure + (gains - predicted) / leverage
 
-    def regression(self, plain: bool) -> tuple[Floats, Floats, Floats]:
-        """The target (of variance 1), treatment and weights of a regression on alpha(x) + beta(x) W.
+    def regression(self, plain: bool) -> tuple[Floats, Floats, Floats, float]:
+        """The target (of variance 1), treatment and weights of a regression on alpha(x) + beta(x) W; and the
+        gain that a beta of 1 stands for.
 
         Unless `plain`, the reward is steadied, and it and the treatment are centred.
         """
+        spread = 1.0
         if plain:
             target, treatment, weights = self.rows.payoff.reward, 1.0 * self.rows.treated, self.rows.weights
         else:
@@ -124,7 +158,7 @@ class Task:
             target, treatment, weights = self.response(self.gains), self.exposure / spread, self.precision
         target = target - np.average(target, weights=weights)
         size = sqrt(np.average(target**2, weights=weights)) or 1
-        return target / size, np.asarray(treatment, np.float64), weights
+        return target / size, np.asarray(treatment, np.float64), weights, size / spread
 
     def seed_of(self, fold: int) -> int:
         return (self.seed * FOLDS + fold) % 2**32

@@ -1,47 +1,87 @@
 """The Policy Tree: the best tree of depth two, over the clauses that a sentence may use."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from targetif.grammar import nodes, walk
 from targetif.grammar.vocabulary import reword
 from targetif.numeric import Floats
 from targetif.policy import Policy
+from targetif.search.candidates import Candidate
 from targetif.search.optimizer.bits import unpack
 from targetif.search.optimizer.native import LANES
 from targetif.search.pool import Pool
+from targetif.search.training import strengths
 
 _MOST_CANDIDATES, _BLOCK = 1500, 4096
 
 
-def policy_tree(pool: Pool, gains: Floats, vocabulary: nodes.Document) -> Policy:
-    """The tree with the greatest total gain, from the gain on each pair of clauses. O(rows x clauses^2)."""
+def policy_tree(pool: Pool, gains: Floats, offers: Sequence[str], vocabulary: nodes.Document) -> Policy:
+    """The tree with the greatest total of `gains`, which are (offers, rows). O(offers x rows x clauses^2)."""
     if len(pool) > _MOST_CANDIDATES:
-        pool = pool.screened(pool.strengths(gains, np.ones(pool.rows)), _MOST_CANDIDATES)
-    pairs, unit = np.zeros((len(pool), len(pool))), float(np.abs(gains).max()) or 1.0
+        pool = pool.screened(strengths(pool, gains.T), _MOST_CANDIDATES)
+    # The gain of each action on each pair of clauses. Doing nothing comes first, and gains 0.
+    pairs, unit = np.zeros((len(gains) + 1, len(pool), len(pool))), float(np.abs(gains).max()) or 1.0
     for start in range(0, pool.rows, _BLOCK):
         words = np.ascontiguousarray(pool.bits[:, start // LANES : (start + _BLOCK) // LANES])
         block = unpack(words, min(_BLOCK, pool.rows - start)).astype(np.float32)
-        pairs += (block * (gains[start : start + _BLOCK] / unit).astype(np.float32)) @ block.T
-    singles, rounding = pairs.diagonal(), 1e-7 * float(np.abs(gains).sum()) / unit
+        for total, line in zip(pairs[1:], gains, strict=True):
+            total += (block * (line[start : start + _BLOCK] / unit).astype(np.float32)) @ block.T
+    singles, rounding = pairs.diagonal(axis1=1, axis2=2), 1e-7 * float(np.abs(gains).sum()) / unit
+    roots, totals = singles[:, :, None], np.append(0, gains.sum(axis=1) / unit)[:, None, None]
 
     # For the side where the root holds and the side where it fails: the gain in each of the child's leaves.
-    others = singles[None, :] - pairs
-    sides = [(pairs, singles[:, None] - pairs), (others, gains.sum() / unit - singles[:, None] - others)]
-    values = [np.maximum(yes, 0) + np.maximum(no, 0) for yes, no in sides]
+    others = singles[:, None, :] - pairs
+    sides = [(pairs, roots - pairs), (others, totals - roots - others)]
+    values = [yes.max(axis=0) + no.max(axis=0) for yes, no in sides]
     root = int(np.argmax(values[0].max(axis=1) + values[1].max(axis=1)))
 
-    def branch(side: int) -> nodes.Condition:
+    def branch(side: int) -> _Branch:
         child = int(values[side][root].argmax())
-        yes, no = (float(leaf[root, child]) for leaf in sides[side])
-        if min(yes, no) > -rounding or max(yes, no) < rounding:
-            return nodes.Constant(yes + no > 0)
-        return pool.candidates[child].holds if yes > 0 else pool.candidates[child].fails
+        yes, no = (leaf[:, root, child] for leaf in sides[side])
+        if (yes + no).max() > values[side][root, child] - rounding:
+            return _Branch(pool.candidates[child], *[int((yes + no).argmax())] * 2)
+        return _Branch(pool.candidates[child], int(yes.argmax()), int(no.argmax()))
 
-    question, yes, no = pool.candidates[root], branch(0), branch(1)
+    question, branches = pool.candidates[root], (branch(0), branch(1))
+    sentence = (
+        _target(question, *branches) if len(gains) == 1 else _send(question, *branches, (None, *offers))
+    )
+    return Policy(reword(nodes.Document((sentence,)), vocabulary))
+
+
+class _Branch(NamedTuple):
+    question: Candidate
+    yes: int
+    no: int
+
+    @property
+    def targeted(self) -> nodes.Condition:
+        if self.yes == self.no:
+            return nodes.Constant(self.yes > 0)
+        return self.question.holds if self.yes else self.question.fails
+
+
+def _send(question: Candidate, first: _Branch, second: _Branch, names: Sequence[str | None]) -> nodes.Send:
+    rules = [
+        *[(first.yes, walk.join(nodes.And, [question.holds, first.question.holds]))]
+        * (first.yes != first.no),
+        (first.no, question.holds),
+        (second.yes, second.question.holds),
+    ]
+    while rules and rules[-1][0] == second.no:
+        rules.pop()
+    return nodes.Send(tuple(nodes.Rule(names[action], it) for action, it in rules), names[second.no])
+
+
+def _target(question: Candidate, first: _Branch, second: _Branch) -> nodes.Target:
+    yes, no = first.targeted, second.targeted
     parts = [walk.join(nodes.And, [question.holds, yes]), walk.join(nodes.And, [question.fails, no])]
     # "A, or not A and B" is said more simply as "A or B".
     if yes == nodes.Constant(True):
         parts[1] = no
     elif no == nodes.Constant(True):
         parts[0] = yes
-    return Policy(reword(nodes.Document((nodes.Target(walk.join(nodes.Or, parts)),)), vocabulary))
+    return nodes.Target(walk.join(nodes.Or, parts))

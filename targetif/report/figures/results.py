@@ -87,7 +87,12 @@ def trade_off(comparison: Comparison) -> Chart:
         for name, text in ((BLANKET, "everyone"), (NO_ONE, "no one")):
             height = comparison.models[name].holdout.value.estimate
             axes.plot(0, height, "s", color=INK)
-            axes.annotate(text, (0, height), (7, -3), textcoords="offset points", size=9)
+            rise = (
+                1
+                if height == max(comparison.models[it].holdout.value.estimate for it in (BLANKET, NO_ONE))
+                else -7
+            )
+            axes.annotate(text, (0, height), (7, rise), textcoords="offset points", size=9)
         axes.hlines([top, own], [edge - 2, chosen], [edge, edge - 2], [ORANGE, BLUE], ":", linewidth=1)
         axes.plot([edge - 2] * 2, [own, top], color=INK, linewidth=2.5, solid_capstyle="butt", label="Cost")
         axes.set_xticks([edge, 10, 5, 3, 1, 0], ["Black box", "10", "5", "3", "1", "0"])

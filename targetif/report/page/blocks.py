@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from targetif.compiler.drawing import Outline
 from targetif.report.blocks import Text
 from targetif.report.page.style import Chart
 
@@ -34,7 +35,16 @@ class Picture:
         return f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
 
 
-Block: TypeAlias = Text | Cards | Picture
+@dataclass(frozen=True)
+class Tree:
+    """A decision tree: its picture where the screen is wide enough to read that, and else its outline."""
+
+    picture: Picture
+    width: float
+    outline: Outline
+
+
+Block: TypeAlias = Text | Cards | Picture | Tree
 
 
 @dataclass(frozen=True)

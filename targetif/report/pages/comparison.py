@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from targetif.blackbox.lineup import SENTENCE, TREE
+from targetif.blackbox.lineup import SENTENCE
 from targetif.blackbox.result import Comparison, Length
 from targetif.experiment import Estimate, Experiment
 from targetif.grammar import walk
@@ -18,10 +18,10 @@ from targetif.report.pages.policy import search_extras
 
 def comparison_page(result: Comparison, experiment: Experiment) -> Page:
     own, cost, best = result.models[SENTENCE].holdout, result.cost_of_explanation, result.best
-    unit = "Profit" if own.unit == "profit" else own.unit
+    blanket = own.over_blanket[0]
     cards = [
-        parts.card(f"{unit} with the sentence", own.value),
-        parts.card(f"{unit} with the best black box", best.holdout.value),
+        parts.card(f"The sentence's gain over {blanket}", own.over_blanket[1]),
+        parts.card(f"The best black box's gain over {blanket}", best.holdout.over_blanket[1]),
         parts.card("Cost of explanation", cost),
     ]
     if not result.alike and (percent := cost.percent_figures()):
@@ -50,7 +50,7 @@ def comparison_page(result: Comparison, experiment: Experiment) -> Page:
 
 
 def _models(result: Comparison) -> Section:
-    best, tree = result.best, result.tree
+    best = result.best
     gains = {result.title(it): it.gain_over_sentence for it in result.models.values()}
     colours = {result.title(result.models[SENTENCE]): BLUE, result.title(best): ORANGE}
     blocks: list[Block] = [
@@ -70,9 +70,8 @@ def _models(result: Comparison) -> Section:
             "black boxes.",
         ),
     ]
-    return Section(
-        "The sentence against every model", [*blocks, *([parts.quoted(tree, f"The {TREE}")] if tree else [])]
-    )
+    trees = [parts.quoted(tree, f"The {name}") for name, tree in result.trees.items()]
+    return Section("The sentence against every model", [*blocks, *trees])
 
 
 def _disagreement(result: Comparison, experiment: Experiment) -> Section:
@@ -94,7 +93,7 @@ def _disagreement(result: Comparison, experiment: Experiment) -> Section:
             f"is the share of each cell that the black box targets. A cell of fewer than {FEWEST_SHOWN} "
             "customers is left blank."
         )
-        drawing = figures.region(experiment, pair.policy, columns, best.decisions, best.name)
+        drawing = figures.region(experiment, pair.policy, columns, best.decisions > 0, best.name)
         blocks.append(Picture("Two clauses against the black box's picks", drawing, caption))
     return Section("Where the sentence and the black box differ", blocks)
 
@@ -104,6 +103,10 @@ def _lengths(result: Comparison) -> Section:
         result.best,
         {"Direct": result.lengths} | ({"Ex post": result.ex_post.lengths} if result.ex_post else {}),
     )
+
+    if all(len(distinct(it)) == 1 for it in paths.values()):
+        same = f"Every length from 1 to {result.lengths[-1].most_clauses} clauses gives the same sentence."
+        return Section("Shorter and longer sentences", [same])
 
     def drawn(read: Callable[[Length], Estimate | float], level: float, shares: bool = False) -> Chart:
         series = {
@@ -153,7 +156,7 @@ def _ex_post(result: Comparison) -> Section:
     title, it = "A sentence that imitates the black box", result.ex_post
     if it is None:
         return Section(title, [])
+    lengths = [_length_table(result, it.lengths)] * (len(distinct(it.lengths)) > 1)
     return Section(
-        title,
-        [parts.quoted(it.policy, "The ex post sentence"), *it.summary(), _length_table(result, it.lengths)],
+        title, [parts.quoted(it.policy, "The ex post sentence", it.chosen.holdout), *it.summary(), *lengths]
     )

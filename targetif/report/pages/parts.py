@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Sequence
 
+from targetif.compiler.drawing import Drawing
 from targetif.errors import PolicyError
 from targetif.experiment import Estimate, Experiment, GroupRate, PolicyValue, Whole
 from targetif.grammar import nodes
-from targetif.grammar.printer import Printer
 from targetif.policy import Policy
 from targetif.report import figures
 from targetif.report.blocks import FEWEST_SHOWN, UNCONFIRMED
-from targetif.report.page import Block, Cards, Notes, Picture, Quote, Section
+from targetif.report.page import Block, Cards, Notes, Picture, Quote, Section, Tree
 from targetif.report.value import rates_table
 
 _MOST_COLUMNS, _MOST_LEAVES = 6, 32
@@ -18,10 +18,12 @@ RANGES = "Amounts are per customer, and each range is a 95% interval."
 
 
 def quoted(policy: Policy, label: str = "The policy", holdout: PolicyValue | None = None) -> Quote:
-    """Every statement that affects whom the policy targets, each on a line; and the `holdout`'s doubts."""
-    printer, statements = Printer(policy.document), policy.document.statements
-    others = [it for it in statements if isinstance(it, nodes.Standing)]
-    text = "\n".join([policy.sentence, *map(printer.statement, others)])
+    """The statements that affect decisions, laid out as in the policy's file; and the `holdout`'s doubts."""
+    statements = policy.document.statements
+    shown = nodes.Document(
+        (policy.document.sentence, *(it for it in statements if isinstance(it, nodes.Standing)))
+    )
+    text = str(Policy(shown)).strip()
     return Quote(text, label if holdout is None or holdout.reliable else f"{label}, {UNCONFIRMED}")
 
 
@@ -38,12 +40,9 @@ def earnings(value: PolicyValue, customers: str) -> str:
     """What a policy earns, in plain words. `customers` says on whom that was measured."""
     figure = value.value.figures()[0]
     result = f"earns a profit of {figure}" if value.unit == "profit" else f"brings {value.unit} to {figure}"
-    gaps = [
-        f"{gain.figures()[0].lstrip('-')} {'better' if gain.estimate >= 0 else 'worse'} than {name}"
-        for name, gain in _rivals(value).items()
-        if gain.low < gain.high
-    ]
-    against = f", which is {' and '.join(gaps)}" * bool(gaps)
+    name, gain = value.over_blanket
+    gap = f"{gain.figures()[0].lstrip('-')} {'better' if gain.estimate >= 0 else 'worse'}"
+    against = f", which is {gap} than {name}, the better blanket policy" * (gain.low < gain.high)
     average = f"Over all of them, targeted or not, it {result} a customer{against}."
     parts = [value.reach(customers), average]
     return " ".join([*parts, value.verdict] if value.reliable else [value.verdict, *parts])
@@ -54,10 +53,15 @@ def _rivals(value: PolicyValue) -> dict[str, Estimate]:
     return {name.removeprefix("Gain over "): it for name, it in value.estimates().items() if name != "Value"}
 
 
+def blanket_card(value: PolicyValue) -> tuple[str, str, str]:
+    name, gain = value.over_blanket
+    return card(f"Gain over {name}, the better blanket policy", gain)
+
+
 def value_cards(value: PolicyValue) -> Cards:
     cards = [
+        blanket_card(value),
         card("Profit" if value.unit == "profit" else value.unit, value.value),
-        *(card(f"Gain over {name}", gain) for name, gain in _rivals(value).items()),
         ("Customers targeted", f"{value.share:.1%}", f"of {value.rows:,}"),
     ]
     return Cards(cards, RANGES)
@@ -80,8 +84,11 @@ def tree_section(policy: Policy) -> Section:
         return Section(title, [str(error)])
     if tree.leaves > _MOST_LEAVES:
         return Section(title, [f"The tree has {tree.leaves} leaves, too many to read on a page."])
-    picture = Picture("Start at the top, and follow the answers", tree.to_svg())
-    return Section(title, [picture] if tree.depth else [])
+    drawing = Drawing(tree)
+    block = Tree(
+        Picture("Start at the top, and follow the answers", drawing.svg()), drawing.width, drawing.outline()
+    )
+    return Section(title, [block] if tree.depth else [])
 
 
 def columns_section(whole: Whole, policy: Policy) -> Section:

@@ -19,11 +19,11 @@ from targetif.runtime.table import Column
 from targetif.uplift.columns import Grid
 from targetif.uplift.dependence import Band, Dependence
 from targetif.uplift.explanations import Customer, Importance
-from targetif.uplift.groups import GROUPS, assign_groups
+from targetif.uplift.groups import GROUPS
 from targetif.uplift.result import UpliftResult
 
 _MOST_BARS, _MOST_DOTS, _HISTOGRAM_BINS = 10, 200, 20
-_GROUP_COLOURS = BLUE, GREY, ORANGE
+_GROUP_COLOURS = BLUE, GREY, ORANGE, GREEN
 _SIGNS = {1: (ORANGE, "raises uplift"), -1: (BLUE, "lowers uplift"), 0: (GREY, "mixed")}
 
 
@@ -58,7 +58,7 @@ def treated_untreated_chart(result: UpliftResult, column: str) -> Chart:
     """Off the diagonal, the column matters more with the treatment than without, or less: that is uplift."""
     place = result.shapley.columns.index(column)
     untreated, treated = result.shapley.untreated[:, place], result.shapley.treated[:, place]
-    groups = assign_groups(result.uplift, result.threshold)
+    groups = result.grouping.places(result.uplift)
     with chart(height=3.6) as (figure, axes):
         for group, (name, colour) in enumerate(zip(GROUPS, _GROUP_COLOURS, strict=True)):
             points = np.stack([untreated, treated], axis=1)[groups == group]

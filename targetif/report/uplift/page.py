@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from targetif.report.blocks import FEWEST_SHOWN
 from targetif.report.page import Block, Cards, Page, Picture, Run, Section
-from targetif.report.pages.parts import RANGES, card, notes_blocks, quoted, rates_section
+from targetif.report.pages.parts import RANGES, blanket_card, card, notes_blocks, quoted, rates_section
 from targetif.report.uplift import columns, curves, tables
 from targetif.uplift.dependence import Dependence
 from targetif.uplift.explanations import EVERYONE
@@ -34,7 +34,7 @@ def uplift_page(result: UpliftResult, *, show_customers: bool = False) -> Page:
     }
     return Page(
         f"Uplift in {result.experiment.outcome_name}",
-        [f"{result.curve.verdict} {result.sleeping_dogs}", _cards(result), result.summary],
+        [f"{result.headline} {result.curve.verdict} {result.sleeping_dogs}", _cards(result), result.summary],
         sections,
         Run(result.experiment, options, libraries=["scikit-learn"]),
     )
@@ -42,11 +42,12 @@ def uplift_page(result: UpliftResult, *, show_customers: bool = False) -> Page:
 
 def _cards(result: UpliftResult) -> Cards:
     value = result.value
-    # A model that treats everyone gains nothing over doing so.
-    gain = list(value.estimates().items())[1 if value.gain_over_everyone.high == 0 else 2]
-    treated = "Worth treating", f"{value.share:.1%}", "of customers, by the model"
+    treated = "The model would treat", f"{value.share:.1%}", "of customers"
     area = next(iter(result.curve.areas().items()))
-    return Cards([treated, card(*area), card(*gain)], f"{RANGES} Gains are in {value.unit}.")
+    return Cards(
+        [blanket_card(value), treated, card(*area)],
+        f"{RANGES} Gains are in {value.unit}. {result.curve.meaning}",
+    )
 
 
 def _groups(result: UpliftResult, unit: str) -> Iterator[Block]:
@@ -73,10 +74,14 @@ def _ranking(result: UpliftResult, unit: str) -> Iterator[Block]:
         "Qini curve", curves.qini_chart(result.curve, unit), f"Area above random: {result.curve.qini_area}."
     )
     yield tables.fit_table(result)
+    if result.learners:
+        yield tables.learner_table(result)
 
 
 def _bridge(result: UpliftResult) -> Iterator[Block]:
-    yield quoted(result.bridge.projected, "Projected from the model", result.bridge.projected_value)
+    yield result.bridge.doubt or quoted(
+        result.bridge.projected, "Projected from the model", result.bridge.projected_value
+    )
     yield quoted(result.bridge.direct, "Found directly", result.bridge.direct_value)
     yield tables.bridge_table(result)
 
@@ -94,7 +99,7 @@ def _reliance(result: UpliftResult) -> Iterator[Block]:
             columns.importance_chart(found),
             caption,
         )
-    yield tables.route_table(result)
+    yield tables.routes_agree(result)
     for it in result.importances.get(EVERYONE, ())[:_MOST_SCATTERS]:
         if it.size:
             caption = (

@@ -57,6 +57,7 @@ def _groups(heading: str, groups: Sequence[Group], fewest: int, caption: str = "
             str(it.effect or ""),
         ]
         for it in groups
+        if it.rows
     ]
     return Table(
         [heading, "Finding", "Rows", "Share", "Predicted", "Measured (95%)"], rows, 2, caption=caption
@@ -66,9 +67,10 @@ def _groups(heading: str, groups: Sequence[Group], fewest: int, caption: str = "
 def group_table(result: UpliftResult, fewest: int = 1) -> Table:
     caption = (
         f"Persuadables have a predicted uplift above {result.threshold:g}, and sleeping dogs below "
-        f"-{result.threshold:g}. The groups describe average effects: no experiment shows one person's type."
+        f"-{result.threshold:g}. A group whose measured effect does not bear its name out is unconfirmed. "
+        "The groups describe average effects: no experiment shows one person's type."
     ) + " Not every persuadable need repay the cost." * result.experiment.payoff.is_profit
-    return _groups("Group", result.groups, fewest, caption)
+    return _groups("Group", [*result.groups, result.unconfirmed], fewest, caption)
 
 
 def importance_table(result: UpliftResult) -> Table:
@@ -82,17 +84,32 @@ def importance_table(result: UpliftResult) -> Table:
     return Table(["Column", "Direction", "Dependence", "Mean |SHAP|"], rows, 3, caption=caption)
 
 
-def route_table(result: UpliftResult) -> Table:
-    largest = result.routes[0].difference
+def routes_agree(result: UpliftResult) -> str:
+    largest, gap = result.routes[0].difference, max(it.gap for it in result.routes)
+    agree = (
+        "to rounding" if gap <= 1e-4 * largest else f"within {figure(gap, largest)}, since they are sampled"
+    )
+    return (
+        "As a check, ten customers were explained in two ways: with the uplift as a black box, and by "
+        f"subtracting the values of the untreated prediction from those of the treated. They agree {agree}."
+    )
+
+
+def learner_table(result: UpliftResult) -> Table:
+    blanket = result.value.over_blanket[0]
     rows = [
-        [it.column, figure(it.direct, largest), figure(it.difference, largest), f"{it.gap:.2g}"]
-        for it in result.routes[:_MOST_LINES]
+        [it.fit.name.capitalize(), f"{it.fit.train_gain:z,.4f}", str(it.area), str(it.value.over_blanket[1])]
+        for it in result.learners
     ]
-    caption = (
-        "Mean |SHAP| over ten customers. The direct route treats the uplift as a black box; the other "
-        "explains the treated and untreated predictions apart, and subtracts. "
-    ) + ("They differ only by rounding." if result.routes_exact else "They differ only by sampling.")
-    return Table(["Column", "Direct", "Treated − untreated", "Largest gap"], rows, caption=caption)
+    area = next(iter(result.curve.areas()))
+    return Table(
+        ["Learner", f"{area}\nin training", "On the holdout", f"Gain over\n{blanket}"],
+        rows,
+        marked=[[it.learner for it in result.learners].index(result.options.learner)],
+        caption="All four read the same rows"
+        + ", but only the chosen one was tuned" * bool(result.trials)
+        + ". If you pick one by these figures, they then flatter it.",
+    )
 
 
 def customer_table(customer: Customer) -> Table:

@@ -13,14 +13,21 @@ def show_uplift(result: UpliftResult) -> None:
     show(
         [
             result.summary,
-            Table(["On the holdout", "Estimate (95%)"], areas, caption=result.curve.verdict),
+            result.headline,
+            Table(
+                ["On the holdout", "Estimate (95%)"],
+                areas,
+                caption=f"{result.curve.verdict} {result.curve.meaning}",
+            ),
             tables.fit_table(result),
+            *([tables.learner_table(result)] if result.learners else []),
             tables.group_table(result),
             result.sleeping_dogs,
             *[tables.arm_table(result)] * (len(result.arm_shares) > 2),
             tables.importance_table(result),
             *map(tables.customer_table, result.customers),
-            policy_box(result.bridge.projected, result.bridge.projected_value, "Projected from the model"),
+            result.bridge.doubt
+            or policy_box(result.bridge.projected, result.bridge.projected_value, "Projected from the model"),
             policy_box(result.bridge.direct, result.bridge.direct_value, "Found directly"),
             tables.bridge_table(result),
             rates_table(result.protected),
