@@ -108,7 +108,9 @@ def model_uplift(experiment: Experiment, **keywords: Any) -> UpliftResult:
     background, grouping, coded = model.encode(usual), measurer.grouping(threshold), model.encoding.codes
     shapley = shapley_values(model, held.matrix, background, seed=seed)
     places, groups = grouping.places(uplift), measurer.groups(grouping)
-    members = {EVERYONE: places >= 0} | {name: places == place for place, name in enumerate(GROUPS)}
+    members = {EVERYONE: places >= 0} | {
+        name: places == place for place, name in enumerate(GROUPS[:UNCONFIRMED])
+    }
     ranked = {
         name: found for name, it in members.items() if (found := importances(shapley, holdout, it, coded))
     }

@@ -17,8 +17,12 @@ def soundness_page(result: Soundness, whole: Whole) -> Page:
     )
     cards = [
         ("Customers", f"{result.rows:,}", f"{result.treated_share:.1%} were treated"),
-        parts.card(f"Average effect on {result.outcome}", result.average_effect),
-        *profit,
+        # A fault could make these false, so they then lead nothing.
+        *(
+            [parts.card(f"Average effect on {result.outcome}", result.average_effect), *profit]
+            if result.sound
+            else []
+        ),
         (
             "Smallest detectable gain",
             f"{result.smallest_detectable_gain:.3g}",
@@ -45,7 +49,7 @@ def soundness_page(result: Soundness, whole: Whole) -> Page:
         )
     leaks = Table(["Column", "Why"], [(it.column, it.reason) for it in result.leaks], labels=2)
     sections = [
-        Section("Columns that may have been measured after treatment", [leaks] if result.leaks else []),
+        Section("Suspect columns", [leaks] if result.leaks else []),
         Section("The arms", [arms_table(result, FEWEST_SHOWN), *drawn * (len(effects) > 1)]),
         Section("Were the arms alike beforehand?", balance),
         Section("All the checks", [facts_table(result)]),
