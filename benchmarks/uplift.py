@@ -134,7 +134,7 @@ def table():
     )
 
 
-def curve(runs=1000):
+def curve(runs=500):
     """How often, with no effect, a ranking is called reliably better or worse than chance."""
     for rows, share, knowledge in itertools.product((2000, 8000), (0.9, 0.5), (0, 0.7)):
         called = np.zeros(2)

@@ -128,7 +128,8 @@ def test_ctrl_c_stops_the_work_and_writes_nothing(long_work, command, seconds):
     process = after_working(start(long_work, command), seconds)
     process.send_signal(signal.SIGINT)
     status, out, err = finish(process)
-    assert (status, out, err.splitlines()[-1]) == (130, "", "Stopped.")
+    # If the signal lands inside an exec, CPython ends by SIGINT itself, which a shell also reports as 130.
+    assert (status in (130, -signal.SIGINT), out, err.splitlines()[-1]) == (True, "", "Stopped.")
     assert contents(long_work) == before
 
 
