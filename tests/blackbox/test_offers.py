@@ -50,6 +50,7 @@ def test_every_model_picks_the_better_offer():
     assert cost.estimate == pytest.approx(values[0] - values[1])
 
 
+@pytest.mark.slow
 def test_a_budget_binds_a_black_box_at_each_offers_cost():
     rows = offers()[0]
     result = compare(rows, models="lasso", budget=3600, clauses=1)

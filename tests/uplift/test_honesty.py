@@ -57,6 +57,7 @@ def test_doubling_a_rare_outcome_persuades():
     assert model_uplift(Experiment(table, **ROLES), **QUICK).groups[0].share > 0.9
 
 
+@pytest.mark.slow
 def test_a_useless_ranking_of_skewed_revenue_is_seldom_called_reliable():
     wrong = 0
     for seed in range(300):
