@@ -10,6 +10,7 @@ from targetif.blackbox.lineup import Fit
 from targetif.blackbox.offers import Offers
 from targetif.errors import ExperimentError, LimitError, TargetifError
 from targetif.experiment import Experiment
+from targetif.experiment.arrays import best_arms
 from targetif.numeric import Booleans, Floats, Integers
 from targetif.progress import stage
 from targetif.search.optimizer.problem import Limit
@@ -89,9 +90,8 @@ def best_actions(predicted: Floats, limited: Floats, limits: Sequence[Limit]) ->
     """Each row's best offer, or 0 below the cut that keeps the limits on the rows of `limited`."""
     charges = sum((_charges(limited, it) for it in limits), np.zeros((len(limited), 1)))
     predicted, limited = predicted - charges, limited - charges
-    own = [it._replace(loads=_loads(it, limited.argmax(axis=0) + 1)) for it in limits]
-    level = cutoff(limited.max(axis=0), own)
-    return np.asarray((predicted.argmax(axis=0) + 1) * (predicted.max(axis=0) > level))
+    offered = [it._replace(loads=_loads(it, limited.argmax(axis=0) + 1)) for it in limits]
+    return best_arms(predicted, cutoff(limited.max(axis=0), offered))
 
 
 def _charges(gains: Floats, budget: Limit) -> Floats:
@@ -101,8 +101,8 @@ def _charges(gains: Floats, budget: Limit) -> Floats:
         return np.zeros((len(gains), 1))
     low, high = 0.0, float(np.abs(gains).max() / np.abs(costs[costs != 0]).min())
     for _ in range(_BISECTIONS):
-        net = gains - (price := (low + high) / 2) * costs
-        spend = _loads(budget, (net.argmax(axis=0) + 1) * (net.max(axis=0) > 0)).sum()
+        price = (low + high) / 2
+        spend = _loads(budget, best_arms(gains - price * costs)).sum()
         low, high = (low, price) if spend <= budget.high else (price, high)
     return np.asarray(high * costs)
 

@@ -42,5 +42,6 @@ class Judge:
     def overlap(self, sentence: Integers, black_box: Integers) -> Overlap:
         sentence, black_box = sentence[self.held_out], black_box[self.held_out]
         cells = 2 * (sentence == 0) + (black_box == 0)
+        both, only_sentence, only_black_box, neither = np.bincount(cells, minlength=4).tolist()
         other_offer = int(((cells == 0) & (sentence != black_box)).sum())
-        return Overlap(*[*np.bincount(cells, minlength=4).tolist(), other_offer])
+        return Overlap(both, only_sentence, only_black_box, neither, other_offer)

@@ -43,6 +43,11 @@ def own(by_action: Floats, action: Integers) -> Floats:
     return np.take_along_axis(by_action, action[None], axis=0)[0]  # type: ignore[no-any-return]
 
 
+def best_arms(gains: Floats, level: float = 0.0) -> Integers:
+    """From (offers, rows) gains, each row's best arm. It is control, 0, unless a gain is above `level`."""
+    return np.asarray((gains.argmax(axis=0) + 1) * (gains.max(axis=0) > level))
+
+
 def row_numbers(rows: ArrayLike) -> Integers:
     """Positions, from positions or a mask."""
     rows = np.asarray(rows)

@@ -43,6 +43,13 @@ class Estimate:
         estimate, low, high = self.figures()
         return f"{estimate} ({low} to {high})"
 
+    @property
+    def finding(self) -> str:
+        """What the interval says of a gain."""
+        return (
+            "reliably better" if self.low > 0 else "reliably worse" if self.high < 0 else "no reliable gain"
+        )
+
     def figures(self) -> tuple[str, str, str]:
         """The three numbers, written to the precision that the interval's width supports."""
         width = self.high - self.low

@@ -34,21 +34,9 @@ _LARGEST_WRITTEN_BITS = 1000
 _BARRED = ("ignore", "protected", "adjust", "treatment", "outcome")
 _STEERING = ("clauses", "operators", "bins", "scores", "preset", "holdout", "seed")
 # The recorded options that decide a search's rows and columns.
-_SHAPING = (
-    *(
-        *_BARRED,
-        "control",
-        "treated",
-        "features",
-        "before",
-        "as_of",
-        "strata",
-        "cluster",
-        "weight",
-        "weight_kind",
-    ),
-    *("missing", "blank_as_zero", "drop_missing", "margin", "cost", "redemption_cost", "propensity"),
-)
+_ROWS = ("control", "treated", "strata", "cluster", "weight", "weight_kind", "blank_as_zero", "drop_missing")
+_COLUMNS = ("features", "before", "as_of", "missing", "margin", "cost", "redemption_cost", "propensity")
+_SHAPING = (*_BARRED, *_ROWS, *_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -158,13 +146,15 @@ def complexity(
     )
     vocabulary = nodes.Document((*vocabulary_of(data, options).statements, *standing.statements))
     pool = candidates_of(split(data, options.holdout, options.seed)[0], data, options, vocabulary)
-    return of_search(policy, pool, options, draws)
+    return of_search(policy, pool, arranged(pool, options), options, draws)
 
 
-def of_search(policy: Policy, pool: Pool, options: SearchOptions, draws: int = DRAWS) -> Complexity:
+def of_search(
+    policy: Policy, pool: Pool, optimizer: Optimizer, options: SearchOptions, draws: int = DRAWS
+) -> Complexity:
     """Of the whole class that a search could have chosen from."""
     clauses, operators = max(options.most_clauses, 1), options.connectives
-    fit = rademacher(arranged(pool, options), clauses, operators, draws, options.seed)
+    fit = rademacher(optimizer, clauses, operators, draws, options.seed)
     return replace(measure(policy, len(pool), clauses, operators, fit), columns=tuple(pool.places))
 
 

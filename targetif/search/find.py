@@ -66,7 +66,9 @@ def search(
         if options.bootstrap and fitted.plan
         else None,
         stability=stability(training, actions(), options) if options.stability else None,
-        complexity=of_search(result.policy, training.whole_pool, options) if options.complexity else None,
+        complexity=of_search(result.policy, training.whole_pool, training.whole_optimizer(options), options)
+        if options.complexity
+        else None,
     )
     return result, training
 
@@ -93,10 +95,8 @@ def check_given(whole: Whole, holdout: Whole | None, options: SearchOptions) -> 
         source = Fingerprint.in_record(start.record)
         if source.overlaps(holdout):
             raise UsageError(
-                "The policy of --start was found on some of the rows that this search would hold "
-                "out, so they "
-                f"would flatter it. Use its table with --seed {source.seed} --holdout "
-                f"{source.holdout:g}, or a "
-                "new experiment."
+                "The policy of --start was found on some of the rows that this search would hold out, so "
+                f"they would flatter it. Use its table with --seed {source.seed} "
+                f"--holdout {source.holdout:g}, or a new experiment."
             )
     return read

@@ -77,10 +77,7 @@ class Change:
             return "No edit was worth making, so the policy stays as it was."
         if (gain := self.gain_over_original) is None:
             return "No rows were held out, so no gain over the original is claimed."
-        finding = (
-            "reliably better" if gain.low > 0 else "reliably worse" if gain.high < 0 else "no reliable gain"
-        )
-        return f"On the holdout it gains {gain} a customer over the original: {finding}."
+        return f"On the holdout it gains {gain} a customer over the original: {gain.finding}."
 
     def __str__(self) -> str:
         return "\n".join(filter(None, [self.diff, str(self.difference), self.verdict]))

@@ -13,6 +13,7 @@ from targetif.blackbox.categories import readable_codes
 from targetif.blackbox.learner import side_by_side
 from targetif.errors import ExperimentError, UsageError
 from targetif.experiment import Experiment, assign_folds, policy_value, split, targeting_rates
+from targetif.experiment.arrays import best_arms
 from targetif.numeric import Floats
 from targetif.progress import stage
 from targetif.search.find import search as find
@@ -22,7 +23,7 @@ from targetif.uplift.bridge import Bridge, project_gains
 from targetif.uplift.columns import Grid
 from targetif.uplift.contenders import contenders
 from targetif.uplift.curves import gain_curve
-from targetif.uplift.decisions import Decider, best_arms
+from targetif.uplift.decisions import Decider
 from targetif.uplift.dependence import dependences
 from targetif.uplift.explanations import (
     EVERYONE,
@@ -105,7 +106,9 @@ def model_uplift(experiment: Experiment, **keywords: Any) -> UpliftResult:
     size = min(options.background, len(rows))
     even = np.ptp(rows.weights) == 0
     usual = rows.table.take(random.choice(len(rows), size, not even, rows.weights / rows.weights.sum()))
-    background, grouping, coded = model.encode(usual), measurer.grouping(threshold), model.encoding.codes
+    background, coded = model.encode(usual), model.encoding.codes
+    predicted = measurer.groups(Grouping(threshold))
+    grouping = Grouping(threshold).confirmed_by(predicted)
     shapley = shapley_values(model, held.matrix, background, seed=seed)
     places, groups = grouping.places(uplift), measurer.groups(grouping)
     members = {EVERYONE: places >= 0} | {
@@ -148,7 +151,7 @@ def model_uplift(experiment: Experiment, **keywords: Any) -> UpliftResult:
         grouping=grouping,
         groups=groups[:UNCONFIRMED],
         unconfirmed=groups[UNCONFIRMED],
-        predicted_dogs=measurer.groups(Grouping(threshold))[DOGS],
+        predicted_dogs=predicted[DOGS],
         deciles=measurer.deciles(),
         profit=profit_curve(gains.max(axis=0), gains.argmax(axis=0) + 1, priced),
         value=policy_value(choices, priced),

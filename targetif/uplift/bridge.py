@@ -15,12 +15,12 @@ from targetif.experiment import (
     gain_over,
     policy_value,
 )
+from targetif.experiment.arrays import best_arms
 from targetif.numeric import Floats, Integers
 from targetif.policy import Policy
 from targetif.search.options import SearchOptions
 from targetif.search.selection import PLAIN, choose, fit
 from targetif.search.training import train
-from targetif.uplift.decisions import best_arms
 
 
 @dataclass(frozen=True)

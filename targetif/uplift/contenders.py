@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from targetif.experiment import Estimate, PolicyValue, Scores, policy_value
+from targetif.experiment.arrays import best_arms
 from targetif.progress import stage
 from targetif.uplift.curves import gain_curve
-from targetif.uplift.decisions import Decider, best_arms
+from targetif.uplift.decisions import Decider
 from targetif.uplift.learners import LEARNERS, Learner
 from targetif.uplift.model import UpliftModel
 from targetif.uplift.sample import Sample

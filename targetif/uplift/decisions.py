@@ -10,7 +10,7 @@ import numpy as np
 from targetif.blackbox.encoding import Matrix
 from targetif.blackbox.learner import fit_estimator, predict
 from targetif.experiment.payoff import Payoff
-from targetif.numeric import Floats, Integers
+from targetif.numeric import Floats
 from targetif.uplift.model import UpliftModel
 from targetif.uplift.sample import Sample
 
@@ -41,8 +41,3 @@ class Decider:
         same = (margin == margin[0]).all()
         untreated = payoff.expected(np.zeros(len(matrix)) if same else self.model.outcomes(matrix)[0], buying)
         return np.asarray(margin[1:] * effects + (untreated[1:] - untreated[0]))
-
-
-def best_arms(gains: Floats) -> Integers:
-    """The arm with the highest predicted gain. That is control, 0, unless some treatment pays."""
-    return np.asarray((gains.argmax(axis=0) + 1) * (gains.max(axis=0) > 0))

@@ -1,5 +1,6 @@
 """Customers grouped by predicted uplift, and what the treatment measurably did to each group."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -67,6 +68,18 @@ class Grouping:
         )
         return np.where(np.isin(places, self.unconfirmed), UNCONFIRMED, places)
 
+    def confirmed_by(self, measured: Sequence[Group]) -> "Grouping":
+        """A name stands if the measured effect has its sign or, for the unmoved, is surely small."""
+        threshold, (helped, unmoved, harmed, _) = self.threshold, (it.effect for it in measured)
+        # Small, that is, beside the threshold or beside the least that the other groups show.
+        small = max(2 * threshold, helped.low / 2 if helped else 0, -harmed.high / 2 if harmed else 0)
+        stands = {
+            PERSUADABLES: helped and helped.low > 0,
+            UNMOVED: unmoved and -small <= unmoved.low <= threshold and -threshold <= unmoved.high <= small,
+            DOGS: harmed and harmed.high < 0,
+        }
+        return Grouping(threshold, tuple(place for place, it in stands.items() if not it))
+
 
 @dataclass(frozen=True)
 class Measurer:
@@ -99,18 +112,6 @@ class Measurer:
     def groups(self, grouping: Grouping) -> tuple[Group, ...]:
         places = grouping.places(self.uplift)
         return tuple(self.group(name, places == place) for place, name in enumerate(GROUPS))
-
-    def grouping(self, threshold: float) -> Grouping:
-        """A name stands if the measured effect has its sign or, for the unmoved, is surely small."""
-        helped, unmoved, harmed, _ = (it.effect for it in self.groups(Grouping(threshold)))
-        # Small, that is, beside the threshold or beside the least that the other groups show.
-        small = max(2 * threshold, helped.low / 2 if helped else 0, -harmed.high / 2 if harmed else 0)
-        stands = {
-            PERSUADABLES: helped and helped.low > 0,
-            UNMOVED: unmoved and -small <= unmoved.low <= threshold and -threshold <= unmoved.high <= small,
-            DOGS: harmed and harmed.high < 0,
-        }
-        return Grouping(threshold, tuple(place for place, it in stands.items() if not it))
 
     def deciles(self) -> tuple[Group, ...]:
         """Highest uplift first. Tied rows stay together, so a decile may be oversized or absent."""

@@ -19,7 +19,7 @@ from targetif.errors import UsageError
 from targetif.numeric import Floats
 from targetif.runtime.threads import over_blocks
 from targetif.uplift.model import Part, UpliftModel
-from targetif.uplift.sample import Sample
+from targetif.uplift.sample import Sample, leverages
 
 Learner: TypeAlias = Literal["dr", "one-model", "two-model", "transformed-outcome"]
 _Fit: TypeAlias = Callable[[Matrix, Floats, Floats], Any]
@@ -84,5 +84,4 @@ def _transformed(sample: Sample) -> Floats:
     Centring Y first leaves that mean alone, and keeps the outcome's level from adding noise.
     """
     rows = sample.rows
-    inverse = (rows.action == np.arange(len(rows.actions))[:, None]) / rows.chances
-    return np.asarray((rows.payoff.outcome - rows.payoff.outcome.mean()) * (inverse[1:] - inverse[0]))
+    return np.asarray((rows.payoff.outcome - rows.payoff.outcome.mean()) * leverages(rows))

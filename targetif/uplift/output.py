@@ -11,12 +11,13 @@ import pyarrow.compute as pc
 from targetif.compiler.kinds import Kind, fold
 from targetif.errors import FileError, UsageError
 from targetif.experiment import Experiment
+from targetif.experiment.arrays import best_arms
 from targetif.files import PathLike, refuse_overwrite
 from targetif.numeric import Integers
 from targetif.runtime.batches import Batches, open_batches
 from targetif.runtime.output import Decisions, inner_suffix, write_rows, writes_text
 from targetif.runtime.table import Table
-from targetif.uplift.decisions import Decider, best_arms
+from targetif.uplift.decisions import Decider
 from targetif.uplift.groups import GROUPS, Grouping
 
 ADDED = ("uplift", "uplift_group", "uplift_split", "uplift_decision")

@@ -74,11 +74,9 @@ class UpliftResult:
         name, gain = self.value.over_blanket
         if gain.low == gain.high:
             return f"The model does no more than {name}."
-        finding = (
-            "reliably better" if gain.low > 0 else "reliably worse" if gain.high < 0 else "no reliable gain"
-        )
         return (
-            f"Following the model gains {gain} a customer over {name}, the better blanket policy: {finding}."
+            f"Following the model gains {gain} a customer over {name}, the better blanket policy: "
+            f"{gain.finding}."
         )
 
     @property

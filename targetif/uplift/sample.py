@@ -62,10 +62,9 @@ class Sample:
     def _with_means(self, columns: Sequence[str]) -> Sample:
         rows = self.rows
         categories = Categories(rows, columns, assign_folds(rows, seed=self.seed))
-        inverse = (rows.action == np.arange(len(rows.actions))[:, None]) / rows.chances
         plain = self.encoding.with_means(self.matrix, [])[1]
         found, gains = list(categories.terms("outcome", rows.outcome, rows.weights)), []
-        for name, line, leverage in zip(rows.actions[1:], self.gains, inverse[1:] - inverse[0], strict=True):
+        for name, line, leverage in zip(rows.actions[1:], self.gains, leverages(rows), strict=True):
             gains.append(categories.steadied(line, leverage, rows.weights))
             found += categories.terms(f"effect of {name}", gains[-1], rows.weights)
             found += [it[:2] for it in categories.crossings(name, gains[-1], rows.weights, plain)]
@@ -83,6 +82,12 @@ class Sample:
 
 def _gains(scores: Scores) -> Floats:
     return np.atleast_2d(scores.gains.T) / scores.weights
+
+
+def leverages(rows: Experiment) -> Floats:
+    """What a unit of each row's outcome adds to each treatment's gain, as (treatments, rows)."""
+    inverse = (rows.action == np.arange(len(rows.actions))[:, None]) / rows.chances
+    return np.asarray(inverse[1:] - inverse[0])
 
 
 def is_yes_no(rows: Experiment) -> bool:

@@ -6,9 +6,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
 
 from targetif.errors import UsageError
+from targetif.experiment.arrays import best_arms
 from targetif.uplift import Sample, make_base
 from targetif.uplift.curves import trace
-from targetif.uplift.decisions import Decider, best_arms
+from targetif.uplift.decisions import Decider
 from targetif.uplift.learners import LEARNERS
 from targetif.uplift.tuning import local_search, tune
 from tests.uplift.worlds import experiment, fitted, shop

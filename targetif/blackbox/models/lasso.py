@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 
 from targetif.blackbox.encoding import Matrix
-from targetif.blackbox.models.task import Fitted, Task
+from targetif.blackbox.models.task import Fitted, Inputs, Task
 from targetif.experiment import assign_folds
 from targetif.numeric import Floats, Integers
 
@@ -25,11 +25,12 @@ def lasso(task: Task) -> Fitted:
     # On centred rewards a Lasso too often finds nothing: in simulation the paper's plain form earned more.
     target, treatment, weights, unit = task.regression(plain=True)
     # Beside a level's own term, its mean from the other folds would give away that of a row's own fold.
-    read = ~np.isin(np.arange(task.inputs.scaled.shape[1]), np.flatnonzero(task.encoding.superseded))
-    scaled, labels = (
-        task.inputs.scaled if read.all() else task.inputs.scaled[:, read],
-        assign_folds(task.rows, _FOLDS, task.seed),
-    )
+    superseded = np.flatnonzero(task.encoding.superseded)
+
+    def read(inputs: Inputs) -> Matrix:
+        return np.delete(inputs.scaled, superseded, axis=1) if len(superseded) else inputs.scaled
+
+    scaled, labels = read(task.inputs), assign_folds(task.rows, _FOLDS, task.seed)
     folds = [np.flatnonzero(labels == fold) for fold in range(_FOLDS)]
 
     # Each fit screens the terms on its own rows. Terms chosen on all rows would look good in every fold.
@@ -65,9 +66,7 @@ def lasso(task: Task) -> Fitted:
     for rows, it in zip(folds, paths, strict=True):
         validation[rows] = effect(it[:, best], scaled[rows])
     final = path(whole, screened[-1], penalties[: best + 1])[:, -1]
-    return Fitted(
-        lambda inputs: effect(final, inputs.scaled if read.all() else inputs.scaled[:, read]), validation
-    )
+    return Fitted(lambda inputs: effect(final, read(inputs)), validation)
 
 
 def _path(sums: Floats, penalties: Floats) -> Floats:

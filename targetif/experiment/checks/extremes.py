@@ -8,6 +8,7 @@ from math import log
 import numpy as np
 
 from targetif.experiment.checks.findings import Finding, Remedy
+from targetif.experiment.checks.order import has_order
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.tallies import Span
 from targetif.experiment.whole import Whole
@@ -82,7 +83,7 @@ def _at_the_ends(values: list[_Value], whole: Whole) -> Iterator[Finding]:
 def _ends(part: Experiment) -> dict[float, tuple[int, Span]]:
     """The least and greatest values, each with its number of rows and where they lie."""
     values, firsts, counts = np.unique(part.outcome, return_index=True, return_counts=True)
-    rows = part.source_rows[firsts] + 1.0 if part.origin.numbered or part.keys is None else values + np.inf
+    rows = part.source_rows[firsts] + 1.0 if has_order(part) else values + np.inf
     kept = np.minimum(np.arange(len(values)), np.arange(len(values))[::-1]) <= _MOST_ODD + _NEIGHBOURS
     found = zip(values[kept].tolist(), counts[kept].tolist(), rows[kept].tolist(), strict=True)
     return {value: (count, Span(row, row)) for value, count, row in found}

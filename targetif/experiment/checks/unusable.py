@@ -11,6 +11,7 @@ from targetif.compiler.kinds import Kind, fold
 from targetif.experiment import names as name_says
 from targetif.experiment.cells import known_values
 from targetif.experiment.checks.findings import Finding, Remedy
+from targetif.experiment.checks.order import has_order
 from targetif.experiment.experiment import Experiment
 from targetif.experiment.names import says
 from targetif.experiment.tallies import Span
@@ -73,7 +74,7 @@ def _strays(part: Experiment, name: str) -> dict[str, Span]:
     if column.kind is not Kind.TEXT:
         return {}
     codes, firsts = np.unique(column.values, return_index=True)
-    rows = part.source_rows[firsts] + (1.0 if part.origin.numbered or part.keys is None else np.inf)
+    rows = part.source_rows[firsts] + (1.0 if has_order(part) else np.inf)
     cells = (
         (column.levels[code], row)
         for code, row in zip(codes.tolist(), rows.tolist(), strict=True)
