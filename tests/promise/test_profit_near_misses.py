@@ -202,3 +202,16 @@ def test_a_second_control_arm_is_no_offer():
     table = x.sound().assign(mailed=np.resize(["Control", "Holdout", "Letter"], 3000))
     with pytest.raises(targetif.TargetifError, match="second control arm"):
         targetif.Experiment(table, control="Control", **ROLES)
+
+
+def test_a_chance_that_follows_two_columns_jointly_stops_until_its_strata_are_named():
+    table, random = x.customers(6000)
+    older, richer = table.tenure > 60, table.balance > 500
+    table["mailed"] = random.binomial(1, np.where(older == richer, 0.75, 0.25))
+    table = x.selling(table, random, level=10 * (older == richer))
+    (problem,) = problems(table)
+    assert "`tenure` and `balance` together" in problem
+    table["cell"] = 2 * older + richer
+    checked = targetif.check(targetif.Experiment(table, strata="cell", **ROLES))
+    assert checked.sound
+    assert agrees(checked.average_gain, -1)

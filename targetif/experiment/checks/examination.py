@@ -21,6 +21,7 @@ from targetif.experiment.checks.findings import Finding, Leak, stop_on
 from targetif.experiment.checks.groups import Groups, could_name_groups, group_finding
 from targetif.experiment.checks.later import leak_finding
 from targetif.experiment.checks.order import has_order, order_finding
+from targetif.experiment.checks.pairs import pair_finding
 from targetif.experiment.checks.scan import Scanned, Scanner
 from targetif.experiment.checks.unusable import date_finding, stray_findings
 from targetif.experiment.checks.weights import is_in_doubt, weight_finding
@@ -192,6 +193,7 @@ class _Examiner:
                 yield from order_finding(self.scanner, self.columns.ids, [it for it in scanned if it.differs])
             if not (suspects or barred):
                 yield from joint_finding(self.whole, [it for it in self.scanned if it.name in sound])
+                yield from pair_finding(rows, sound)
 
     def _notes(self) -> Iterator[str]:
         if is_in_doubt(self.rows):
