@@ -31,6 +31,7 @@ from targetif.search.optimizer.problem import Limit
 from targetif.search.optimizer.sentence import Plan, Sentence
 from targetif.search.options import SearchOptions
 from targetif.search.partitions import Partitions, Spread, arranged
+from targetif.search.wording.plainest import Wording
 
 _Rows = TypeVar("_Rows", bound=BaseExperiment)
 
@@ -60,6 +61,7 @@ class Training:
     parts: Partitions
     scorer: Scorer
     vocabulary: nodes.Document
+    wording: Wording
     allowed: Booleans
     """The rows that no `Never` rule excludes."""
     scores: Scores
@@ -107,10 +109,13 @@ class Training:
         """Turn a result over the numbered clauses in `pool` into a policy in the user's vocabulary."""
         plan, pool = Plan.of(plan) if isinstance(plan, Sentence) else plan, pool or self.pool
         if self.rows.offers == 1:
-            return _policy(nodes.Target(pool.condition(plan.sentence)), self.vocabulary)
+            return self._said(nodes.Target(pool.condition(plan.sentence)))
         names = (None, *self.rows.actions[1:])
         rules = tuple(nodes.Rule(names[arm], pool.condition(sentence)) for arm, sentence in plan.rules)
-        return _policy(nodes.Send(rules, names[plan.otherwise]), self.vocabulary)
+        return self._said(nodes.Send(rules, names[plan.otherwise]))
+
+    def _said(self, found: nodes.Sentence) -> Policy:
+        return _policy(self.wording.sentence(found), self.vocabulary)
 
     def whole_optimizer(self, options: SearchOptions) -> Optimizer:
         """An optimizer over all the clauses from before screening, reusing the search's if it has them."""
@@ -212,6 +217,7 @@ def train(
         parts=parts,
         scorer=scorer,
         vocabulary=vocabulary,
+        wording=Wording(whole, vocabulary, pool.places),
         allowed=parts.on_sample(allowed),
         scores=scorer(sample),
         whole_pool=whole_pool,

@@ -171,7 +171,8 @@ def stability(training: Training, policy: Policy, options: SearchOptions) -> Sta
             plan = choice.path[choice.clauses] or Plan()
             used = [(pool.candidates[step.clause], step.negated) for step in plan.steps]
             columns.update({candidate.column for candidate, _ in used})
-            clauses.update({candidate.fails if negated else candidate.holds for candidate, negated in used})
+            said = {candidate.fails if negated else candidate.holds for candidate, negated in used}
+            clauses.update(set(map(training.wording.condition, said)))
             blanket += not used
             same = plan.arms(training.optimizer.mask) * training.allowed == actions
             agreement += float(np.average(same, weights=training.rows.weights))

@@ -1,0 +1,1 @@
+"""Saying a found sentence the plainest way, among those that decide alike on the table."""
