@@ -45,6 +45,8 @@ def holds(condition, row, as_of=None):
             return any(holds(part, row, as_of) for part in parts)
         case nodes.Xor(left, right):
             return holds(left, row, as_of) != holds(right, row, as_of)
+        case nodes.AtLeast(count, parts):
+            return len([part for part in parts if holds(part, row, as_of)]) >= count
     cell = value_of(condition.operand, row)
     if cell is None:
         return isinstance(condition, nodes.Missing | nodes.MissingOr)
@@ -62,6 +64,8 @@ def holds(condition, row, as_of=None):
             )
         case nodes.OneOf(_, values, exact):
             return cell in values if exact else loosely(cell) in map(loosely, values)
+        case nodes.OneOfNumbers(_, values):
+            return any(cell == value for value in values)
         case nodes.Flag(_, value):
             return (ANSWERS[loosely(cell)] if isinstance(cell, str) else cell == 1) == value
         case nodes.WithinLast(_, days):
@@ -86,7 +90,8 @@ def as_read(name, cell, document):
     clauses = [clause for clause in walk.all_clauses(document) if clause.operand == column]
     asks_for_blanks = any(isinstance(clause, nodes.Missing | nodes.MissingOr) for clause in nevers)
     for clause in nevers if asks_for_blanks else clauses:
-        values += getattr(walk.when_filled(clause), "values", ())
+        if isinstance(test := walk.when_filled(clause), nodes.OneOf):
+            values += test.values
     return cell if loosely(cell) in map(loosely, values) else None
 
 

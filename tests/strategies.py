@@ -70,6 +70,9 @@ def comparisons(schema=TYPICAL):
         options.append(st.builds(nodes.Compare, column, RELATIONS, value))
         ends = st.tuples(value, value).map(sorted) | st.tuples(value, value)
         options.append(st.builds(_range, column, ends, st.booleans(), st.booleans()))
+        options.append(
+            st.builds(nodes.OneOfNumbers, column, st.lists(value, min_size=2, max_size=3).map(tuple))
+        )
     if schema.texts:
         values = st.lists(schema.text_values, min_size=1, max_size=3).map(tuple)
         options.append(st.builds(nodes.OneOf, _operands(schema.texts), values, st.booleans()))
@@ -93,6 +96,10 @@ def clauses(schema=TYPICAL):
     return st.one_of(comparison, st.builds(nodes.MissingOr, comparison), missing)
 
 
+def _checklist(count, parts):
+    return nodes.AtLeast(min(count, len(parts)), tuple(parts))
+
+
 @cache
 def conditions(schema=TYPICAL, max_clauses=6):
     """Any formula."""
@@ -104,6 +111,7 @@ def conditions(schema=TYPICAL, max_clauses=6):
             st.builds(nodes.Or, operands),
             st.builds(nodes.Not, inner),
             st.builds(nodes.Xor, inner, inner),
+            st.builds(_checklist, st.sampled_from([2, 2, 1, 3]), st.lists(inner, min_size=2, max_size=4)),
         )
 
     return st.recursive(clauses(schema), extend, max_leaves=max_clauses)

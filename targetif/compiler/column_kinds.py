@@ -40,7 +40,7 @@ def operand_key(clause: nodes.Clause) -> str:
 def wanted_kind(clause: nodes.Clause) -> Kind | None:
     """The kind of column that a clause compares; `is missing` takes any."""
     match clause:
-        case nodes.Compare() | nodes.Range():
+        case nodes.Compare() | nodes.Range() | nodes.OneOfNumbers():
             return Kind.NUMBER
         case nodes.OneOf():
             return Kind.TEXT

@@ -13,7 +13,7 @@ from targetif.grammar.event_printer import aggregate, print_filter
 from targetif.grammar.parser import parse_policy, parse_with_doubts
 from targetif.grammar.printer import print_document
 from targetif.grammar.source import MAX_DEPTH, ParseError
-from targetif.grammar.upgrade import upgrade
+from targetif.grammar.upgrade import upgrade, without_number_lists
 
 FORMAT, VERSION = "targetif-policy", 2
 # The JSON of a policy is longer than its English, to which the parser applies a limit of its own.
@@ -26,6 +26,7 @@ _COMPARISONS: _Shapes = {
     "compare": (nodes.Compare, {"column": "operand", "relation": "relation", "value": "number"}),
     "range": (nodes.Range, {"column": "operand", "low": "number", "high": "number"} | _INCLUDES),
     "one_of": (nodes.OneOf, {"column": "operand", "values": "text+", "exact": "flag"}),
+    "one_of_numbers": (nodes.OneOfNumbers, {"column": "operand", "values": "number+"}),
     "flag": (nodes.Flag, {"column": "operand", "value": "flag"}),
     "compare_date": (nodes.CompareDate, {"column": "operand", "relation": "relation", "day": "date"}),
     "within_last": (nodes.WithinLast, {"column": "operand", "days": "count"}),
@@ -38,6 +39,7 @@ _CONDITIONS: _Shapes = _COMPARISONS | {
     "and": (nodes.And, {"operands": "condition+"}),
     "or": (nodes.Or, {"operands": "condition+"}),
     "xor": (nodes.Xor, {"left": "condition", "right": "condition"}),
+    "at_least": (nodes.AtLeast, {"count": "count", "operands": "condition+"}),
     "phrase": (nodes.Phrase, {"text": "text", "meaning": "condition"}),
     "constant": (nodes.Constant, {"value": "flag"}),
 }
@@ -157,7 +159,7 @@ def from_json(text: str, source: str = "<policy>") -> nodes.Document:
     parsed, doubts = parse_with_doubts(english, name)
     if doubts and top["version"] > 1:
         raise ParseError.of(doubts)
-    if parsed != document:
+    if parsed != document and without_number_lists(parsed) != without_number_lists(document):
         raise PolicyError(
             f"{source} has statements that do not mean what its English says. Edit the .policy file and "
             'compile it again. If you edited the statements, remove "english", and give each phrase its '

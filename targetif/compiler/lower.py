@@ -192,18 +192,26 @@ class Differ(Generic[Leaf]):
 
 
 @dataclass(frozen=True, slots=True)
+class Quorum(Generic[Leaf]):
+    """True when at least `count` of the formulas are. The count is above 1, and below their number."""
+
+    count: int
+    parts: tuple[Formula[Leaf], ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Negated(Generic[Leaf]):
     """The logical NOT of a formula."""
 
     part: Formula[Leaf]
 
 
-Formula: TypeAlias = Leaf | AllOf[Leaf] | AnyOf[Leaf] | Differ[Leaf] | Negated[Leaf]
+Formula: TypeAlias = Leaf | AllOf[Leaf] | AnyOf[Leaf] | Differ[Leaf] | Quorum[Leaf] | Negated[Leaf]
 
 
 def leaves(formula: Formula[Any]) -> Iterator[Any]:
-    """The operands at the bottom of a formula's and, or, xor and not nodes, from left to right."""
-    if isinstance(formula, AllOf | AnyOf):
+    """The operands at the bottom of a formula's connectives, from left to right."""
+    if isinstance(formula, AllOf | AnyOf | Quorum):
         for part in formula.parts:
             yield from leaves(part)
     elif isinstance(formula, Differ):
@@ -393,6 +401,15 @@ class Lowering:
                 return AnyOf(tuple(map(self.formula, parts)))
             case nodes.Xor(left, right):
                 return Differ(self.formula(left), self.formula(right))
+            case nodes.AtLeast(count, parts):
+                items = tuple(map(self.formula, parts))
+                return (
+                    AnyOf(items)
+                    if count == 1
+                    else AllOf(items)
+                    if count == len(items)
+                    else Quorum(count, items)
+                )
             case nodes.MissingOr(comparison):
                 return AnyOf((Blank(self.operand(condition)), self.formula(comparison)))
             case nodes.Hole():
@@ -401,7 +418,7 @@ class Lowering:
                 return _test(condition, self.operand(condition))
 
 
-def _test(clause: nodes.Comparison | nodes.Missing, operand: Operand) -> Test:
+def _test(clause: nodes.Comparison | nodes.Missing, operand: Operand) -> Formula[Test]:
     match clause:
         case nodes.Missing():
             return Blank(operand)
@@ -410,6 +427,8 @@ def _test(clause: nodes.Comparison | nodes.Missing, operand: Operand) -> Test:
         case nodes.Range(_, low, high, includes_low, includes_high):
             lowest: Relation = ">=" if includes_low else ">"
             return Within(operand, ((lowest, low), ("<=" if includes_high else "<", high)))
+        case nodes.OneOfNumbers(_, numbers):
+            return AnyOf(tuple(Within(operand, (("=", number),)) for number in dict.fromkeys(numbers)))
         case nodes.CompareDate(_, relation, day):
             return Within(operand, ((relation, day),))
         case nodes.WithinLast(_, days):

@@ -220,6 +220,8 @@ def _expression(formula: Formula[Test], names: dict[Operand, str]) -> str:
             return " or ".join(map(enclosed, parts)) or "False"
         case lower.Differ(left, right):
             return f"{enclosed(left)} != {enclosed(right)}"
+        case lower.Quorum(count, parts):
+            return f"sum([{', '.join(_expression(part, names) for part in parts)}]) >= {count}"
         case lower.Negated(part):
             return f"not {enclosed(part)}"
         case lower.Blank(operand):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from targetif.compiler.cells import TIME_UNITS, fold
 from targetif.compiler.lottery import Lottery
-from targetif.compiler.lower import AllOf, Among, AnyOf, Differ, Negated, Read, Summary, lower_policy
+from targetif.compiler.lower import AllOf, Among, AnyOf, Differ, Negated, Quorum, Read, Summary, lower_policy
 from targetif.grammar import nodes
 from targetif.grammar.clause_printer import visible
 
@@ -33,6 +33,8 @@ def _canonical(item: Any) -> str:
             return parts[0] if len(parts) == 1 else f"{type(item).__name__}({','.join(parts)})"
         case Differ(left, right):
             return f"Differ({','.join(sorted(map(_canonical, (left, right))))})"
+        case Quorum(count, items):
+            return f"Quorum({count},{','.join(sorted(map(_canonical, items)))})"
         case Negated(Negated(inner)):
             return _canonical(inner)
         case Among(operand, values, exact):

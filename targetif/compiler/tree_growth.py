@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 from targetif.errors import PolicyError
@@ -64,6 +65,15 @@ def _ends(condition: nodes.Condition) -> tuple[_Ends, _Ends]:
         if isinstance(condition, nodes.Constant):
             return _Ends(int(condition.value)), _Ends(int(not condition.value))
         return _Ends(1, 1), _Ends(1, 1)
+    if isinstance(condition, nodes.AtLeast):
+        # The ends of the tree for the items still to come, by how many of them must hold.
+        needing = [(_Ends(1), _Ends()), *[(_Ends(), _Ends(1))] * condition.count]
+        for left, (yes, no) in enumerate(reversed(parts), 1):
+            needing[1 : left + 1] = [
+                (yes.then(less[0]).beside(no.then(same[0])), yes.then(less[1]).beside(no.then(same[1])))
+                for less, same in pairwise(needing[: left + 1])
+            ]
+        return needing[-1]
     yes, no = parts[0]
     for next_yes, next_no in parts[1:]:
         if isinstance(condition, nodes.And):
@@ -106,6 +116,13 @@ def _graft(condition: nodes.Condition, yes: Subtree, no: Subtree) -> Subtree:
             return no
         case nodes.Xor(left, right):
             return _graft(left, _graft(right, no, yes), _graft(right, yes, no))
+        case nodes.AtLeast(count, parts):
+            needing = [yes, *[no] * count]
+            for part in reversed(parts):
+                needing[1:] = [
+                    less if less is same else _graft(part, less, same) for less, same in pairwise(needing)
+                ]
+            return needing[-1]
         case nodes.Phrase(_, meaning) if walk.clause_count(meaning) > 1:
             return _graft(meaning, yes, no)
     assert isinstance(condition, nodes.Clause | nodes.Phrase)

@@ -5,12 +5,12 @@ from decimal import Decimal
 from functools import partialmethod
 from typing import Any
 
-from targetif.grammar import event_clauses, nodes, predicates, send_rules
+from targetif.grammar import checklists, event_clauses, nodes, predicates, send_rules
 from targetif.grammar.ambiguity.scope import doubt_running_nots, doubt_shared_tests
 from targetif.grammar.connectives import Item, checked, combine, negated, resolve
 from targetif.grammar.lexer import Token, field_spans
 from targetif.grammar.predicates import Predicate, WrittenTest
-from targetif.grammar.walk import clause_count, place
+from targetif.grammar.walk import clause_count, place, when_filled
 from targetif.grammar.zone_names import zone_named
 
 Parts = list[Any]
@@ -54,6 +54,8 @@ def _clause(name: Token, predicate: Predicate, *, negative: bool, is_neither: bo
     item = Item(node, name.start, end)
     if not isinstance(node, nodes.Clause):
         item = checked(Item(node, name.start, end, clause_count(node), 1), source)
+    elif isinstance(listed := when_filled(node), nodes.OneOfNumbers):
+        item = checked(item._replace(clauses=len(listed.values)), source)  # Each is a test to run.
     return negated(item, name.start, source) if negative else item
 
 
@@ -254,6 +256,13 @@ class Builder:
         word, *items = parts
         doubt_shared_tests(items, ["nor"] * (len(items) - 1), word.source)
         return negated(combine("OR", items, word.source), word.start, word.source)._replace(is_neither=True)
+
+    def checklist(self, parts: Parts) -> Item:
+        head, _, run, closing = parts
+        items, joiners = run[::2], run[1::2]
+        whole = checklists.checklist(head, items, joiners, closing)
+        doubt_shared_tests(items, [","] * len(joiners), head.source)
+        return whole
 
     def phrase(self, parts: Parts) -> Any:
         return parts[0].value

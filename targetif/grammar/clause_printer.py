@@ -1,5 +1,6 @@
 """How names, values and single clauses are written."""
 
+from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
 
@@ -66,6 +67,13 @@ def _amount(number: Decimal, unit: str | None) -> str:
     return f"{number:f} {singular(unit) if number == 1 else unit}"
 
 
+def _amounts(numbers: Sequence[Decimal], unit: str | None) -> str:
+    """A list of numbers, with no commas inside them. A unit in words comes once, at the end."""
+    each = unit if unit in CURRENCIES or unit == "%" else None
+    written = [*(_amount(number, each) for number in numbers[:-1]), _amount(numbers[-1], unit)]
+    return ", ".join(amount.replace(",", "") for amount in written)
+
+
 def print_predicate(clause: Clause, unit: str | None = None, *, negated: bool = False) -> str:
     """A clause in English without its column's name, as in `is not above 10`. Numbers carry `unit`."""
     if not negated:
@@ -99,6 +107,8 @@ def _test(clause: Clause, unit: str | None) -> str:
         case nodes.OneOf(_, values, exact):
             lead = ("exactly " if exact else "") + ("one of " if len(values) > 1 else "")
             return lead + ", ".join(map(print_value, values))
+        case nodes.OneOfNumbers(_, numbers):
+            return "one of " + _amounts(numbers, unit)
         case nodes.Flag(_, truth):
             return print_value(truth)
         case nodes.CompareDate(_, relation, day):

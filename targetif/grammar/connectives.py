@@ -12,7 +12,7 @@ _QUOTE_WIDTH = 200
 
 
 class Item(NamedTuple):
-    """A parsed condition, its offsets in the text, and its clause count and depth with phrases expanded."""
+    """A parsed condition, its offsets in the text, and its size and depth as the limits count them."""
 
     node: Condition
     start: int
@@ -28,7 +28,7 @@ class Item(NamedTuple):
 
 def too_many_clauses(source: Source, at: Stretch) -> ParseError:
     limit = f"This file passes the limit of {MAX_CLAUSES:,} clauses"
-    problem = f"{limit}; a phrase counts as the clauses inside it."
+    problem = f"{limit}; a phrase counts as the clauses inside it, and a list as its numbers."
     return source.error(at, problem, 'Shorten it: `is one of "a", "b"` is one clause.', "limit")
 
 

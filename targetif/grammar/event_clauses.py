@@ -11,7 +11,7 @@ from targetif.grammar.lexer import Token
 from targetif.grammar.nodes import Aggregate, Clause, Condition
 
 MAX_FILTERS = 10
-_ON_NUMBERS = nodes.Compare | nodes.Range | nodes.Missing
+_ON_NUMBERS = nodes.Compare | nodes.Range | nodes.OneOfNumbers | nodes.Missing
 _ON_TIMES = nodes.CompareDate | nodes.WithinLast | nodes.Ago | nodes.Missing
 
 

@@ -106,6 +106,7 @@ CLAUSE_ENDS = frozenset(
     ["", ".", ",", ";", ")", "]", "&", "&&", "and", "or", "xor", "but", "nor", "otherwise"]
 )
 VALUE_WORDS = frozenset(["missing", "blank", "null", "empty", "true", "false", "yes", "no"])
+NUMBER_WORDS = "zero one two three four five six seven eight nine ten".split()  # noqa: SIM905
 # A column with one of these names goes in backticks.
 RESERVED = (
     CLAUSE_ENDS | VALUE_WORDS | PRONOUNS | {"not", "either", "neither", "both", "if", "is", "in", "unless"}

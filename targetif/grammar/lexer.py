@@ -7,6 +7,7 @@ from typing import Any
 
 from targetif.grammar import keywords
 from targetif.grammar.audience import read_audience
+from targetif.grammar.checklist_words import read_quota
 from targetif.grammar.clause_printer import CURRENCIES
 from targetif.grammar.event_words import EventWords
 from targetif.grammar.glossary import Entry, Glossary, name_of, read_unit
@@ -92,6 +93,8 @@ class Lexer:
             return token
         if "PERCENT" in choices and piece.kind == "numeral":
             return self._percent(at)
+        if "QUOTA" in choices and (quota := self._quota(at)):
+            return quota
         if self.glossary.events and (on_events := self._on_events(at, choices)):
             return on_events
         if "NAME" in choices and (named := self._subject(at, phrases="PHRASE" in choices)):
@@ -101,6 +104,16 @@ class Lexer:
         if piece.kind == "numeral" and "NUMBER" in choices:
             return self._numeral(at, column)
         return self._keyword(at, choices)
+
+    def _quota(self, at: int) -> Token | None:
+        """The token for the words at `at`, if they open a checklist and are not the file's own."""
+        if (found := read_quota(self.keys, at)) is None:
+            return None
+        quota, after = found
+        is_open, own = self.keys[after] in ("(", "["), self._own_words(at)
+        if (own and own[0] > after) or (not is_open and (own or not quota.relation)):
+            return None
+        return Token(self, "QUOTA", quota, at, after)
 
     def _on_events(self, at: int, choices: Container[str]) -> Token | None:
         if "WINDOW" in choices and (window := self._events.window(at)):
@@ -146,6 +159,8 @@ class Lexer:
 
     def _test_after(self, at: int) -> int | None:
         """The index of a further test on the same column, if one follows the connective before `at`."""
+        if (quota := self._quota(at)) and not self._lists_values(quota):
+            return None
         if own := self._own_words(at):
             after, entry = own
             if entry.kind != "column" and keywords.extends_clause(entry.keys):
@@ -159,6 +174,11 @@ class Lexer:
             if terminal in TESTS and (self._is_value(after) or self.keys[after] in ("(", "[")):
                 return at
         return at if self._is_value(at) else None
+
+    def _lists_values(self, quota: Token) -> bool:
+        """Whether words such as `one of` are a test with its values, and so open no checklist."""
+        is_test = quota.text.lower() in keywords.wordings("ONE_OF", "EXACTLY")
+        return is_test and self._is_value(quota.after + (self.keys[quota.after] in ("(", "[")))
 
     def _is_value(self, at: int) -> bool:
         return self.pieces[at].kind in ("numeral", "text") or self.keys[at] in VALUE_WORDS

@@ -162,6 +162,13 @@ class OneOf(_OperandTest):
 
 
 @dataclass(frozen=True, slots=True)
+class OneOfNumbers(_OperandTest):
+    """A match of any of two or more numbers: `plan is one of 2, 4, 7`. A single number is a `Compare`."""
+
+    values: tuple[Decimal, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Flag(_OperandTest):
     """A test of a yes/no value: `newbie is true`, or `newbie is false`."""
 
@@ -199,7 +206,7 @@ class Missing(_OperandTest):
     """A test for a blank: `spend is missing`."""
 
 
-Comparison: TypeAlias = Compare | Range | OneOf | Flag | CompareDate | WithinLast | Ago
+Comparison: TypeAlias = Compare | Range | OneOf | OneOfNumbers | Flag | CompareDate | WithinLast | Ago
 
 
 @dataclass(frozen=True, slots=True)
@@ -259,6 +266,17 @@ class Xor(Node):
 
 
 @dataclass(frozen=True, slots=True)
+class AtLeast(Node):
+    """A checklist of two or more conditions, of which `count` must hold: `at least 2 of (A, B, C)`.
+
+    The count is from 1 to their number. `fewer than 2 of (A, B, C)` parses to the `Not` of this.
+    """
+
+    count: int
+    parts: tuple[Condition, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Phrase(Node):
     """A use of a phrase from a `Define`, with its `meaning`. The phrase's opposite parses to `Not(Phrase)`.
 
@@ -282,7 +300,7 @@ class Hole(Node):
     """A place in a template for search to fill, written `...`. No policy holds one."""
 
 
-Condition: TypeAlias = Clause | Not | And | Or | Xor | Phrase | Constant | Hole
+Condition: TypeAlias = Clause | Not | And | Or | Xor | AtLeast | Phrase | Constant | Hole
 
 
 # Statements.

@@ -86,7 +86,7 @@ def operand_of(name: Token) -> Operand:
 def build(name: Token, predicate: Predicate, span: Span, *, negative: bool) -> Condition:
     """The condition for the tests in `predicate` on the column `name`. It is usually one clause.
 
-    A list of numbers or a range of dates has no node of its own, so it becomes several. `negative` says that
+    A list or a range of dates has no node of its own, so it becomes several. `negative` says that
     the verb was `is not`, which restricts the tests allowed; the caller does the negating.
     """
     tests, joiners = predicate
@@ -153,6 +153,11 @@ def _alternatives(name: Token, tests: Sequence[WrittenTest], span: Span) -> Cond
             raise name.source.error(test.token, problem, advice, "ambiguous")
         if "," in written and written[0].isdigit() and (len(tests) > 1 or _RUN_OF_CODES.fullmatch(written)):
             name.source.doubt(test.token, problem, advice)
+    if isinstance(first.value, Decimal) and len(tests) > 1:
+        spans = field_spans(values=[test.token for test in tests])
+        return nodes.OneOfNumbers(
+            operand_of(name), tuple(test.value for test in tests), span=span, field_spans=spans
+        )
     options = tuple(_single(operand_of(name), test, span) for test in tests)
     return options[0] if len(options) == 1 else nodes.Or(options, span=span)
 

@@ -225,6 +225,10 @@ class Printer:
                 return "not ..."
             case nodes.Xor(left, right):
                 return f"either {self._side(left)}{_BREAK}or {self._side(right)} but not both"
+            case nodes.AtLeast(count, parts):
+                return f"at least {count} of {self._checklist(parts)}"
+            case nodes.Not(nodes.AtLeast(count, parts)):
+                return f"{'none' if count == 1 else f'fewer than {count}'} of {self._checklist(parts)}"
             case nodes.Not(nodes.Or(parts)):
                 return "neither " + f"{_BREAK}nor ".join(map(self._side, parts))
             case nodes.Not(part) if isinstance(part, Clause):
@@ -233,6 +237,16 @@ class Printer:
                 return f"not {self._enclosed(part)}"
         assert isinstance(condition, Clause)
         return self._clause(condition, negated=False)
+
+    def _checklist(self, parts: Sequence[Condition]) -> str:
+        """A checklist's items in parentheses. One that could be taken for two has parentheses of its own."""
+        items = []
+        for part, following in zip(parts, [*parts[1:], None], strict=True):
+            item = self._part(part, beside_or=True)
+            runs_on = following and (self.not_runs_on(part, following) or runs_into(part, following))
+            is_closed = item.startswith(("(", "not (")) or _is_checklist(part)
+            items.append(f"({item})" if (runs_on or ", " in item) and not is_closed else item)
+        return "(" + f",{_BREAK}".join(items) + ")"
 
     def _side(self, condition: Condition) -> str:
         """Print one part of `either` or `neither`, in parentheses if it is compound or has a `neither`."""
@@ -274,6 +288,10 @@ def _starts_with_verb(words: str) -> bool:
 def _is_compound(condition: Condition) -> bool:
     is_neither = isinstance(condition, nodes.Not) and isinstance(condition.part, nodes.Or)
     return is_neither or isinstance(condition, nodes.And | nodes.Or | nodes.Xor)
+
+
+def _is_checklist(condition: Condition) -> bool:
+    return isinstance(condition.part if isinstance(condition, nodes.Not) else condition, nodes.AtLeast)
 
 
 def _is_one_group(condition: Condition) -> bool:

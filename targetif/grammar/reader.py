@@ -289,7 +289,7 @@ class Reader:
                 self._check_hole(token, tokens)
                 self._written += counts_clauses
             elif terminal in {"NUMBER", "DATE", "PHRASE"}:
-                # A phrase is a clause or more, as is each number in a list. No clause holds more than two.
+                # For the limit, each phrase and listed number is a clause or more. Any other has at most two.
                 values += counts_clauses
             elif terminal in {"OPEN", "CLOSE"}:
                 depth += 1 if terminal == "OPEN" else -1

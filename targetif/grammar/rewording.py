@@ -1,5 +1,6 @@
 """Say a found policy in the user's own words, without changing whom it targets."""
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
 
@@ -104,6 +105,8 @@ def _form(condition: Condition) -> _Form:
             return frozenset(_form(nodes.Not(part)) for part in parts), False
         case nodes.Xor(left, right):
             return ("xor", frozenset([_form(left), _form(right)])), True
+        case nodes.AtLeast(count, parts):
+            return ("at least", count, frozenset(Counter(map(_form, parts)).items())), True
     return _clause_form(condition) if isinstance(condition, Clause) else (condition, True)
 
 
@@ -124,4 +127,6 @@ def _clause_form(clause: Clause) -> _Form:
         folds = not test.exact
         values = [text.strip(" ").lower() if folds and text.isascii() else text for text in test.values]
         test = replace(test, values=tuple(sorted(set(values))))
+    if isinstance(test, nodes.OneOfNumbers):
+        test = replace(test, values=tuple(sorted(set(test.values))))
     return (test, on_blank), True

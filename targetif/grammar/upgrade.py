@@ -1,8 +1,9 @@
 """Rewrites ambiguous wording that version 1 of the language accepted into wording that decides alike."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
+from typing import Any
 
-from targetif.grammar import walk
+from targetif.grammar import nodes, walk
 from targetif.grammar.audience import known_offer
 from targetif.grammar.clause_printer import print_value
 from targetif.grammar.formatter import replace_statements
@@ -32,6 +33,21 @@ def upgrade_text(text: str, source: str) -> str:
 def upgrade(document: Document) -> Document:
     """A version 1 syntax tree, changed to print as wording that is still accepted. No decision changes."""
     return Document(tuple(map(_plain_statement, document.statements)))
+
+
+def without_number_lists(tree: Any) -> Any:
+    """A syntax tree with a clause for each number of a list, which is how stored JSON may hold one."""
+    match tree:
+        case nodes.MissingOr(nodes.OneOfNumbers(operand) as listed):
+            return without_number_lists(nodes.Or((nodes.Missing(operand), listed)))
+        case nodes.OneOfNumbers(operand, values):
+            return without_number_lists(nodes.Or(tuple(nodes.Compare(operand, "=", one) for one in values)))
+        case tuple():
+            return tuple(map(without_number_lists, tree))
+        case nodes.Node() | Document():
+            own = (field.name for field in fields(tree) if field.compare)
+            return replace(tree, **{name: without_number_lists(getattr(tree, name)) for name in own})
+    return tree
 
 
 def _plain_statement(statement: Statement) -> Statement:

@@ -25,7 +25,7 @@ _OPPOSITES: dict[Relation, Relation] = {">": "<=", ">=": "<", "<": ">=", "<=": "
 
 def children(condition: Condition) -> tuple[Condition, ...]:
     """The conditions directly inside this one. A phrase holds its meaning; a clause holds none."""
-    if isinstance(condition, nodes.And | nodes.Or):
+    if isinstance(condition, nodes.And | nodes.Or | nodes.AtLeast):
         return condition.parts
     if isinstance(condition, nodes.Not):
         return (condition.part,)
@@ -114,7 +114,9 @@ def place(node: nodes.Node) -> Span:
 
 
 def rebuild(condition: Condition, change: _Change) -> Condition:
-    """Apply `change` to each direct part of an and, or, xor or not. Any other node is returned as it is."""
+    """Apply `change` to each direct part of a connective or checklist. Any other node is left as it is."""
+    if isinstance(condition, nodes.AtLeast):
+        return replace(condition, parts=tuple(map(change, condition.parts)))
     if isinstance(condition, nodes.And | nodes.Or):
         return type(condition)(tuple(map(change, condition.parts)), span=condition.span)
     if isinstance(condition, nodes.Not):
@@ -145,6 +147,17 @@ def join(connective: type[nodes.And] | type[nodes.Or], parts: Sequence[Condition
     if not kept:
         return nodes.Constant(neutral)
     return kept[0] if len(kept) == 1 else connective(tuple(kept))
+
+
+def at_least(count: int, parts: Sequence[Condition]) -> Condition:
+    """A checklist of any count and parts, with `Constant` parts folded away. It may be an `And` or `Or`."""
+    kept = [part for part in parts if not isinstance(part, nodes.Constant)]
+    count -= parts.count(nodes.Constant(True))
+    if not 0 < count <= len(kept):
+        return nodes.Constant(count <= 0)
+    if count in (1, len(kept)):
+        return join(nodes.Or if count == 1 else nodes.And, kept)
+    return nodes.AtLeast(count, tuple(kept))
 
 
 def conditions(statement: Statement) -> tuple[Condition, ...]:
@@ -333,6 +346,8 @@ def fill(document: Document, fillers: Sequence[Condition]) -> Document:
             inner = filled(node.part)
             return node if inner == node.part else negate(inner)
         node = rebuild(node, filled)
+        if isinstance(node, nodes.AtLeast) and any(isinstance(part, nodes.Constant) for part in node.parts):
+            return at_least(node.count, node.parts)
         if isinstance(node, nodes.Xor):
             for side, other in ((node.left, node.right), (node.right, node.left)):
                 if isinstance(side, nodes.Constant):

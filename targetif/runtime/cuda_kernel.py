@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from targetif.compiler.lower import AllOf, AnyOf, Differ, Formula, Negated
+from targetif.compiler.lower import AllOf, AnyOf, Differ, Formula, Negated, Quorum
 from targetif.runtime.program import IsNan, IsTrue, LookUp, Program, Step, Threshold
 from targetif.tables.column import Array
 
@@ -71,6 +71,8 @@ class FusedKernel:
                 return f"({' | '.join(map(self._expression, parts)) or 'false'})"
             case Differ(left, right):
                 return f"({self._expression(left)} != {self._expression(right)})"
+            case Quorum(count, parts):
+                return f"({' + '.join(f'int({self._expression(part)})' for part in parts)} >= {count})"
             case Negated(part):
                 return f"(!{self._expression(part)})"
         number = self._numbers.setdefault(id(formula.array), len(self.columns))

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from targetif.compiler.column_kinds import Kind
-from targetif.compiler.lower import AllOf, AnyOf, Differ, Formula, Negated
+from targetif.compiler.lower import AllOf, AnyOf, Differ, Formula, Negated, Quorum
 from targetif.runtime.cuda_kernel import fused_mask
 from targetif.runtime.program import IsNan, IsTrue, LookUp, Program, Step, Threshold
 from targetif.tables.column import Array, holds_floats, look_up, namespace, whole
@@ -86,6 +86,8 @@ def _kernel(formula: Formula[Step], xp: Any) -> Kernel:
             return _joined(operator.ior, parts, xp)
         case Differ(left, right):
             return _joined(operator.ixor, (left, right), xp)
+        case Quorum(count, parts):
+            return _counted(count, parts, xp)
         case Negated(part):
             inner = _kernel(part, xp)
             return lambda rows, **out: xp.logical_not(inner(rows, **out), **out)
@@ -106,6 +108,16 @@ def _kernel(formula: Formula[Step], xp: Any) -> Kernel:
 def _joined(join: Callable[[Array, Array], Array], parts: Sequence[Formula[Step]], xp: Any) -> Kernel:
     first, *others = (_kernel(part, xp) for part in parts)
     return lambda rows, **out: reduce(join, (other(rows) for other in others), first(rows, **out))
+
+
+def _counted(count: int, parts: Sequence[Formula[Step]], xp: Any) -> Kernel:
+    items, dtype = [_kernel(part, xp) for part in parts], xp.uint8 if len(parts) < 2**8 else xp.int32
+
+    def enough(rows: slice, **out: Array) -> Array:
+        votes = (xp.asarray(item(rows), dtype=dtype) for item in items)
+        return xp.greater_equal(reduce(operator.iadd, votes), count, **out)
+
+    return enough
 
 
 def _copy(answers: Array, xp: Any, **out: Array) -> Array:

@@ -122,6 +122,8 @@ def _with_steps(formula: Formula[Test], bind_test: Callable[[Test], Formula[Step
             return lower.AnyOf(tuple(map(visit, parts)))
         case lower.Differ(left, right):
             return lower.Differ(visit(left), visit(right))
+        case lower.Quorum(count, parts):
+            return lower.Quorum(count, tuple(map(visit, parts)))
         case lower.Negated(inner):
             return lower.Negated(visit(inner))
     return bind_test(formula)

@@ -107,7 +107,7 @@ def test_printing(meaning, english):
         ("x is missing or at most 10 and y = 1", "(x is missing or at most 10) and y is 1"),
         ("not x is missing or at most 10", "x is neither missing nor at most 10"),
         ("x is not both above 0 but below 130", "x is not both above 0 and below 130"),
-        ("x is 1, or 2, and y = 1", "x is 1 or x is 2, and y is 1"),
+        ("x is 1, or 2, and y = 1", "x is one of 1, 2 and y is 1"),
         ("y = 1 and x is above 1, but below 5", "y is 1 and x is above 1 but below 5"),
         ('c is "a", "b", or "c" and y = 1', 'c is one of "a", "b", "c" and y is 1'),
         ("not x is above 10", "x is not above 10"),

@@ -55,7 +55,7 @@ def test_the_spans_of_a_file_in_free_wording():
         'zone="UTC"',
         'otherwise="Card" | action="Gift" | text=lives elsewhere | low=3 | high=1,000 | idle=the wait'
         " | action=nothing | value=$5 | spend=spend | vip=vip",
-        "days=2 | seen=seen | value=7 | n=n | value=8 | n=n",
+        "days=2 | seen=seen | values=7 | values=8 | n=n",
         'action="Gift" | columns=idle | columns=city | columns=vip'
         " | values=4 | values=city is missing | values=not vip",
     ]
@@ -73,6 +73,7 @@ _WRITTEN = {
     nodes.Compare: ["value"],
     nodes.Range: ["low", "high"],
     nodes.OneOf: ["values"],
+    nodes.OneOfNumbers: ["values"],
     nodes.Flag: ["value"],
     nodes.CompareDate: ["day"],
     nodes.WithinLast: ["days"],

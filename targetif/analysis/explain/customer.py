@@ -122,6 +122,8 @@ class CustomerCase:
                 return not inner[0]
             case nodes.Xor():
                 return inner[0] != inner[1]
+            case nodes.AtLeast(count):
+                return sum(inner) >= count
             case nodes.Constant(value):
                 return value
         assert isinstance(condition, Clause)
@@ -155,10 +157,14 @@ class CustomerCase:
         options = [self.grounds(child, counts) for child in self._settling(condition)]
         if isinstance(condition, nodes.Or if self.holds(condition) else nodes.And):
             return min(options, key=len)
+        if isinstance(condition, nodes.AtLeast):
+            needed = condition.count if self.holds(condition) else len(condition.parts) - condition.count + 1
+            shortest = sorted(range(len(options)), key=lambda at: len(options[at]))[:needed]
+            options = [options[at] for at in sorted(shortest)]
         return [fact for option in options for fact in option]
 
     def _settling(self, condition: Condition) -> list[Condition]:
         children = walk.children(condition)
-        if isinstance(condition, nodes.And | nodes.Or):
+        if isinstance(condition, nodes.And | nodes.Or | nodes.AtLeast):
             return [child for child in children if self.holds(child) == self.holds(condition)]
         return list(children)

@@ -84,6 +84,15 @@ class Circuit(Netlist):
     def differ(self, left: int, right: int) -> int:
         return self.any([self.all([left, -right]), self.all([-left, right])])
 
+    def at_least(self, count: int, signals: Sequence[int]) -> int:
+        """The wire that is true when `count` or more of `signals` are."""
+        reached = [TRUE, *[FALSE] * count]  # Whether so many are true, of the signals so far.
+        for seen, signal in enumerate(sorted(signals), 1):
+            # A number that the remaining signals could not bring up to `count` is of no use.
+            for number in range(min(seen, count), max(0, count - len(signals) + seen - 1), -1):
+                reached[number] = self.any([reached[number], self.all([reached[number - 1], signal])])
+        return reached[count]
+
     def among(self, axis: Axis, cells: Iterable[int]) -> int:
         """The circuit wire that is true when the column has one of `axis`'s values at the indexes `cells`."""
         if isinstance(cells, range):

@@ -115,6 +115,8 @@ class Logic:
                 return self.circuit.any(inner)
             case nodes.Xor():
                 return self.circuit.differ(*inner)
+            case nodes.AtLeast(count):
+                return self.circuit.at_least(count, inner)
             case nodes.Not():
                 return -inner[0]
             case nodes.Phrase():

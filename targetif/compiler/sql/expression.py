@@ -112,7 +112,7 @@ def block(lines: list[str]) -> str:
 
 
 def chain(connective: str, parts: list[str]) -> str:
-    """Conditions joined by AND or OR, each on its own line, in parentheses unless there is only one."""
+    """Parts joined by an operator such as AND, one to a line, in parentheses unless there is only one."""
     if len(parts) == 1:
         return parts[0]
     if len(parts) > (size := build.LONGEST_CHAIN):
@@ -145,4 +145,7 @@ class _Writer:
                 return f"{comment(self._printer.condition(condition))} {parts[0]}"
             case nodes.Not():
                 return f"(NOT {parts[0]})"
+            case nodes.AtLeast(count):
+                votes = [f"CASE WHEN {part} THEN 1 ELSE 0 END" for part in parts]
+                return f"({chain('+', votes)} >= {count})"
         return chain({nodes.And: "AND", nodes.Or: "OR", nodes.Xor: "<>"}[type(condition)], parts)

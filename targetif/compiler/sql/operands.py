@@ -36,7 +36,7 @@ def formula_sql(formula: Formula[Test], known: Mapping[Operand, SqlOperand]) -> 
             return build.any_of([formula_sql(part, known) for part in parts])
         case lower.Negated(part):
             return build.negated(formula_sql(part, known))
-    assert not isinstance(formula, lower.Differ)
+    assert not isinstance(formula, lower.Differ | lower.Quorum)
     return known[formula.operand].test(formula)
 
 

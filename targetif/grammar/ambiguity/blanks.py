@@ -99,6 +99,8 @@ class _SqlReading:
             return nodes.Not(inner)
         if isinstance(node, nodes.And | nodes.Or):
             settled |= {key for part in node.parts if (key := _settles(part, type(node)))}
+        if isinstance(node, nodes.AtLeast):
+            sign, negation = 1, None  # SQL would count each item in a CASE, which settles its nulls.
         if not isinstance(node, Clause):
             sign = 0 if isinstance(node, nodes.Xor) else sign
             return walk.rebuild(node, lambda part: self._as_in_sql(part, sign, negation, settled))

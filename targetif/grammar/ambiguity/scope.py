@@ -13,6 +13,7 @@ from targetif.grammar.nodes import Clause, Condition, Operand
 from targetif.grammar.printer import print_condition
 from targetif.grammar.source import Source
 
+_ON_VALUES = nodes.Compare | nodes.Range | nodes.OneOf | nodes.OneOfNumbers
 _NAMED_AS_YES_NO = re.compile(r"(is|has|was|can)(_|(?-i:[A-Z]))", re.IGNORECASE)
 
 
@@ -48,13 +49,15 @@ def _may_share(names: Sequence[Item], joiner: str, item: Item) -> bool:
         return False
     # Two subjects joined by `and` would take `are`, and in SQL they cannot share a test at all.
     is_one_subject = joiner.lower() == "but" or (joiner.lower() == "and" and item.verb in ("is", "was"))
-    is_on_values = all(isinstance(test, nodes.Compare | nodes.Range | nodes.OneOf) for test in tests)
+    is_on_values = all(isinstance(test, _ON_VALUES) for test in tests)
     return not (joiner in ("AND", "&", "&&") or (is_one_subject and is_on_values))
 
 
 def _fits_yes_no(test: Clause) -> bool:
     if isinstance(test, nodes.OneOf):
         return all(value.casefold() in VALUE_WORDS.union("yntf01") for value in test.values)
+    if isinstance(test, nodes.OneOfNumbers):
+        return set(test.values) <= {0, 1}
     if isinstance(test, nodes.Compare):
         return test.relation == "=" and test.value in (0, 1)
     return isinstance(test, nodes.Flag | nodes.Missing)

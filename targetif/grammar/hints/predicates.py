@@ -9,7 +9,7 @@ import re
 from targetif.grammar.clause_printer import print_name
 from targetif.grammar.hints.failure import Failure, Hint, is_typo
 from targetif.grammar.hints.subjects import long_name
-from targetif.grammar.keywords import CLAUSE_ENDS, TESTS, wordings
+from targetif.grammar.keywords import CLAUSE_ENDS, NUMBER_WORDS, TESTS, wordings
 from targetif.grammar.neutral_words import is_unit
 
 _ADD_COLUMN = "Add a column that holds the answer to the table, and test that."
@@ -58,7 +58,6 @@ _OTHER_FORMS = {
     ["about", "around", "approximately", "roughly"], "Give the limits, with `between` and `and`."
 )
 _VALUES = ("text", "numeral")
-_NUMBER_WORDS = "zero one two three four five six seven eight nine ten".split()  # noqa: SIM905
 _SCALES = frozenset(["hundred", "thousand", "million", "billion", "grand", "k", "m", "dozen"])
 _CALENDAR = re.compile(
     r"(jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?|may"
@@ -149,9 +148,9 @@ def bad_value(failure: Failure) -> Hint:
         return None
     first, after = failure.token.first, failure.rest(failure.token.first)
     words, keys = failure.words(first, after), failure.lexer.keys[first:after]
-    if failure.key in _NUMBER_WORDS and keys[1:2] != ["of"]:
+    if failure.key in NUMBER_WORDS and keys[1:2] != ["of"]:
         is_whole = len(keys) == 1 or (failure.before == "WITHIN" and keys[1] in wordings("DAYS"))
-        advice = f"Write `{_NUMBER_WORDS.index(failure.key)}`." if is_whole else "Write the whole number so."
+        advice = f"Write `{NUMBER_WORDS.index(failure.key)}`." if is_whole else "Write the whole number so."
         return "Numbers are written in digits.", advice
     if failure.key == "date" and failure.lexer.pieces[first + 1].kind == "text":
         return f"`{failure.piece.text}` is not part of the language.", "Write the date alone, without quotes."
