@@ -21,6 +21,7 @@ from targetif.experiment import Estimate, Experiment, PolicyValue, Scores, actio
 from targetif.experiment.inference.policy_value import gain_over, policy_value
 from targetif.experiment.inference.splits import holdout_mask
 from targetif.grammar import nodes, walk
+from targetif.grammar.rewording import reword
 from targetif.numeric import Booleans, Integers
 from targetif.option_names import option
 from targetif.policy import Policy
@@ -191,7 +192,8 @@ class _Comparer:
             if gains is not None:
                 with selection.attempt(name):
                     weighted = gains * training.rows.weights * training.allowed
-                    tree = policy_tree(training.whole_pool, weighted, offers, training.vocabulary)
+                    plain = training.wording.sentence(policy_tree(training.whole_pool, weighted, offers))
+                    tree = Policy(reword(nodes.Document((plain,)), training.vocabulary))
                     model_selection.require_within(self._actions(tree)[rows], limits)
                     trees[name] = tree
         return selection, trees

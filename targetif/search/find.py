@@ -71,7 +71,7 @@ def search(
         training = held_to_evidence(training, experiment)
         fitted = (improve if options.start else fill_template)(training, options, options.given)
     elif frame := frame_of(experiment, training.vocabulary):
-        fitted = search_within(training, options, frame, experiment)
+        fitted = search_within(training, options, frame)
     else:
         fitted = search_freely(training, options, announce)
 

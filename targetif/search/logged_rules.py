@@ -8,12 +8,15 @@ from targetif.compiler.column_kinds import Kind
 from targetif.compiler.lower import Read
 from targetif.errors import ExperimentError
 from targetif.experiment import BaseExperiment, Experiment
-from targetif.grammar import nodes
+from targetif.grammar import nodes, walk
 from targetif.grammar.printer import Printer
 from targetif.option_names import option
 from targetif.search.candidates.boundary import separating
 from targetif.search.options import SearchOptions
 from targetif.search.training import allowed_rows, vocabulary_of
+from targetif.search.wording.arrangement import ordered
+from targetif.search.wording.plainest import Wording
+from targetif.search.wording.simplify import signed_clauses
 
 
 def with_logged_rules(whole: BaseExperiment, options: SearchOptions) -> tuple[SearchOptions, list[str]]:
@@ -31,12 +34,20 @@ def with_logged_rules(whole: BaseExperiment, options: SearchOptions) -> tuple[Se
                 f"The log's `{name}` shows customers whom a rule barred, and no few clauses on the features "
                 f"tell them from the others. So that the next policy bars them too, {advice}."
             )
+        condition = _plain(condition, whole, vocabulary)
         options = options.barring(nodes.Never(condition))
         notes.append(
             f"The log's customers were barred if {Printer(vocabulary).condition(condition)}, so the policy "
             f"has that rule. For any case that this log lacks, {advice}."
         )
     return options, notes
+
+
+def _plain(found: nodes.Condition, whole: BaseExperiment, vocabulary: nodes.Document) -> nodes.Condition:
+    """A rule in plain words. It still says where blanks go: a `Never` rule that does not stops a run."""
+    stated = [own for own in signed_clauses(found) if any(map(walk.asks_for_blanks, walk.clauses(own)))]
+    plain = Wording(whole, vocabulary, walk.columns_of(found)).around(nodes.Target(found), stated)
+    return ordered(walk.conditions(plain)[0])
 
 
 def _months(rows: Experiment) -> Iterator[Experiment]:

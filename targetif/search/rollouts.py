@@ -4,15 +4,13 @@ With one offer, a few clauses tell those customers apart, and the search goes on
 a starting policy is held to the same by a limit.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from targetif.errors import ExperimentError
-from targetif.experiment import BaseExperiment, Experiment, Scores, actions_taken
+from targetif.experiment import BaseExperiment, Experiment, Scores
 from targetif.grammar import nodes, walk
 from targetif.grammar.printer import Printer
 from targetif.grammar.rewording import reword
@@ -103,10 +101,11 @@ def _frame(rows: Experiment, vocabulary: nodes.Document) -> Frame | None:
     return None if sure is None or drawn is None else Frame(sure, drawn)
 
 
-def search_within(training: Training, options: SearchOptions, frame: Frame, whole: BaseExperiment) -> Fitted:
+def search_within(training: Training, options: SearchOptions, frame: Frame) -> Fitted:
     """The best sentence that leaves the customers outside the `frame` as they were."""
     for name in options.free_search_only:
         raise ExperimentError(f"{option(name)} needs every row to have had both chances. Leave it out.")
+    frame = Frame(*map(training.wording.condition, frame))
     fixed = walk.clause_count(frame.around(nodes.Hole()))
     if options.clauses is not None and options.clauses <= fixed:
         raise ExperimentError(
@@ -122,28 +121,7 @@ def search_within(training: Training, options: SearchOptions, frame: Frame, whol
     if frame.drawn != nodes.Constant(True):
         who = "Another customer" if notes else "A customer"
         notes.append(f"{who} had a chance only if {words(frame.drawn)}, so the search adds no one else.")
-    policy = _without_idle_clauses(fitted.policy, whole, training.vocabulary)
+    # The frame is the search's own, so its clauses may merge with those found.
+    plain = training.wording.condition(walk.expand(walk.conditions(fitted.policy.document.sentence)[0]))
+    policy = Policy(reword(nodes.Document((nodes.Target(plain),)), training.vocabulary))
     return fitted._replace(policy=policy, notes=tuple(notes))
-
-
-def _without_idle_clauses(policy: Policy, whole: BaseExperiment, vocabulary: nodes.Document) -> Policy:
-    """The policy less any clause that another on its column makes idle, as `above 20` does `above 10`."""
-    rows = whole.sample
-    decide = partial(actions_taken, experiment=rows)
-    decisions = decide(policy.document)
-    for shorter in _shortenings(walk.expand(walk.conditions(policy.document.sentence)[0])):
-        other = Policy(reword(nodes.Document((nodes.Target(shorter),)), vocabulary))
-        if (
-            np.array_equal(decide(other.document), decisions)
-            and policy.diff(other, as_of=rows.as_of).verdict == "equivalent"
-        ):
-            return _without_idle_clauses(other, whole, vocabulary)
-    return policy
-
-
-def _shortenings(node: nodes.Condition) -> Iterator[nodes.Condition]:
-    if isinstance(node, nodes.And | nodes.Or):
-        for at, part in enumerate(node.parts):
-            before, after = node.parts[:at], node.parts[at + 1 :]
-            yield walk.join(type(node), [*before, *after])
-            yield from (walk.join(type(node), [*before, new, *after]) for new in _shortenings(part))

@@ -14,7 +14,7 @@ from targetif.blackbox.model_list import ModelList
 from targetif.blackbox.models.task import Task
 from targetif.blackbox.models.tree import policy_tree
 from targetif.errors import UsageError
-from targetif.experiment import assign_folds
+from targetif.experiment import actions_taken, assign_folds
 from targetif.grammar.nodes import Document
 from targetif.search.candidates.pool import build_pool
 from targetif.search.optimizer.bits import unpack
@@ -86,9 +86,8 @@ def test_the_tree_is_the_best_of_depth_two(seed):
         sum(max(gains[leaf].sum(), 0) for leaf in (root & yes, root & ~yes, ~root & no, ~root & ~no))
         for root, yes, no in product(clauses, repeat=3)
     )
-    assert gains @ policy_tree(pool, gains[None], ["mail"], Document(())).mask(rows.table) == pytest.approx(
-        best
-    )
+    tree = Document((policy_tree(pool, gains[None], ["mail"]),))
+    assert gains @ actions_taken(tree, rows) == pytest.approx(best)
 
 
 def test_encoding_remembers_columns_and_handles_new_cells():

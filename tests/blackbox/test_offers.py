@@ -84,5 +84,5 @@ def test_the_tree_is_the_best_of_depth_two(seed):
         sum(gains[:, leaf].sum(axis=1).max() for leaf in (root & yes, root & ~yes, ~root & no, ~root & ~no))
         for root, yes, no in product(unpack(pool.bits, 200), repeat=3)
     )
-    actions = actions_taken(policy_tree(pool, gains[1:], ARMS[1:].tolist(), Document(())).document, rows)
+    actions = actions_taken(Document((policy_tree(pool, gains[1:], ARMS[1:].tolist()),)), rows)
     assert gains[actions, np.arange(200)].sum() == pytest.approx(best)

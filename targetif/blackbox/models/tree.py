@@ -6,9 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from targetif.grammar import nodes, walk
-from targetif.grammar.rewording import reword
 from targetif.numeric import Floats
-from targetif.policy import Policy
 from targetif.search.candidates.clauses import Candidate
 from targetif.search.candidates.pool import Pool
 from targetif.search.optimizer.bits import unpack
@@ -18,10 +16,10 @@ from targetif.search.training import strengths
 _MOST_CANDIDATES, _BLOCK = 1500, 4096
 
 
-def policy_tree(pool: Pool, gains: Floats, offers: Sequence[str], vocabulary: nodes.Document) -> Policy:
-    """The depth-two tree over `pool`'s candidate clauses with the greatest total gain, as a policy.
+def policy_tree(pool: Pool, gains: Floats, offers: Sequence[str]) -> nodes.Sentence:
+    """The depth-two tree over `pool`'s candidate clauses with the greatest total gain, as a sentence.
 
-    `gains` are (offers, rows), and `vocabulary` supplies the wording. O(offers x rows x clauses^2).
+    `gains` are (offers, rows). O(offers x rows x clauses^2).
     """
     if len(pool) > _MOST_CANDIDATES:
         pool = pool.screened(strengths(pool, gains.T), _MOST_CANDIDATES)
@@ -49,8 +47,7 @@ def policy_tree(pool: Pool, gains: Floats, offers: Sequence[str], vocabulary: no
         return _Branch(pool.candidates[child], int(yes.argmax()), int(no.argmax()))
 
     tree = pool.candidates[root], branch(0), branch(1)
-    sentence = _target(*tree) if len(gains) == 1 else _send(*tree, (None, *offers))
-    return Policy(reword(nodes.Document((sentence,)), vocabulary))
+    return _target(*tree) if len(gains) == 1 else _send(*tree, (None, *offers))
 
 
 class _Branch(NamedTuple):
@@ -77,11 +74,5 @@ def _send(question: Candidate, first: _Branch, second: _Branch, names: Sequence[
 
 
 def _target(question: Candidate, first: _Branch, second: _Branch) -> nodes.Target:
-    yes, no = first.targeted, second.targeted
-    parts = [walk.join(nodes.And, [question.holds, yes]), walk.join(nodes.And, [question.fails, no])]
-    # "A, or not A and B" is said more simply as "A or B".
-    if yes == nodes.Constant(True):
-        parts[1] = no
-    elif no == nodes.Constant(True):
-        parts[0] = yes
-    return nodes.Target(walk.join(nodes.Or, parts))
+    sides = [question.holds, first.targeted], [question.fails, second.targeted]
+    return nodes.Target(walk.join(nodes.Or, [walk.join(nodes.And, side) for side in sides]))

@@ -68,6 +68,7 @@ def improve(training: Training, options: SearchOptions, start: nodes.Document) -
     edits = int(np.argmax(values - price_of_a_clause(training, values) * np.arange(most + 1)))
     value = float(values[edits])
     best = min((sentence for sentence, own in short(levels[edits]).items() if own == value), key=_length)
+    best = training.wording.around(best, walk.conditions(start.sentence))
 
     statements = tuple(best if statement is start.sentence else statement for statement in start.statements)
     # A policy that needs no change keeps its own words.

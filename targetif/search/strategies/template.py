@@ -78,7 +78,7 @@ def fill_template(
         with stage("Filling the template"), listening(None):
             best, room, proven = search.several(options, room, operators)
         bound, method = best.value + 1e-9 * abs(best.value) if proven else ceiling(training), "beam"
-    filled = walk.fill(template, [training.pool.condition(filler) for filler in best.fillers])
+    filled = _filled(training, template, best.fillers)
     searched = f"{kind} with up to {counted(room, 'clause')}"
     searched += f" joined by {'/'.join(operators)}" if room > 1 else ""
     policy = Policy(reword(filled, training.vocabulary))
@@ -86,6 +86,14 @@ def fill_template(
     gone = "Part of the template is gone, since it is best to treat all whom it concerns alike."
     notes = (gone,) if lost else ()
     return Fitted(policy, best.value, bound, proven, "exact" if proven else method, searched, notes)
+
+
+def _filled(training: Training, template: nodes.Document, fillers: Fillers) -> nodes.Document:
+    """The template with its holes filled in plain words, and its own words as they were."""
+    wording = training.wording
+    filled = walk.fill(template, [wording.condition(training.pool.condition(filler)) for filler in fillers])
+    plain = wording.around(filled.sentence, walk.conditions(template.sentence))
+    return nodes.Document(tuple(plain if own is filled.sentence else own for own in filled.statements))
 
 
 class _Search:
