@@ -12,7 +12,8 @@ from hashlib import md5
 from typing import Any
 
 from targetif.compiler.cells import BLANKS, SPACES, find_cell, fold
-from targetif.compiler.lower import AnyOf, Formula, Lowering, Test
+from targetif.compiler.checked_form import AnyOf, Formula, Test
+from targetif.compiler.lower import Lowering
 from targetif.grammar import nodes, walk
 
 # A whole number as pandas or a spreadsheet writes it once it has been a float.

@@ -11,9 +11,28 @@ from functools import lru_cache
 from typing import Any
 
 from targetif.compiler import cells, lottery, lower, times
+from targetif.compiler.checked_form import (
+    AllOf,
+    Among,
+    Answer,
+    AnyOf,
+    Blank,
+    DecisionList,
+    Differ,
+    Formula,
+    Limit,
+    Negated,
+    Operand,
+    Quorum,
+    Read,
+    Summary,
+    Test,
+    TimeAgo,
+    Within,
+    reads_of,
+)
 from targetif.compiler.column_kinds import Kind
 from targetif.compiler.lottery import Lottery
-from targetif.compiler.lower import DecisionList, Formula, Limit, Operand, Read, Summary, Test
 from targetif.compiler.thresholds import nearest_float
 from targetif.grammar import nodes
 from targetif.grammar.clause_printer import visible
@@ -165,7 +184,7 @@ def _body(policy: DecisionList, drawn: Lottery | None) -> str:
     names = {operand: _variable(operand, number) for number, operand in enumerate(policy.operands, 1)}
     lines = [f"{name} = {_fetch(operand)}" for operand, name in names.items()]
     for operand in policy.counted_back:
-        read = lower.reads_of(operand)[0]
+        read = reads_of(operand)[0]
         zone = f", {read.zone!r}" if read.zone else ""
         lines.append(f"{names[operand]}_today = read_today(row, {read.column!r}, as_of{zone})")
     for operand in policy.in_hours:
@@ -214,32 +233,32 @@ def _expression(formula: Formula[Test], names: dict[Operand, str]) -> str:
         return f"({_expression(part, names)})"
 
     match formula:
-        case lower.AllOf(parts):
+        case AllOf(parts):
             return " and ".join(map(enclosed, parts)) or "True"
-        case lower.AnyOf(parts):
+        case AnyOf(parts):
             return " or ".join(map(enclosed, parts)) or "False"
-        case lower.Differ(left, right):
+        case Differ(left, right):
             return f"{enclosed(left)} != {enclosed(right)}"
-        case lower.Quorum(count, parts):
+        case Quorum(count, parts):
             return f"sum([{', '.join(_expression(part, names) for part in parts)}]) >= {count}"
-        case lower.Negated(part):
+        case Negated(part):
             return f"not {enclosed(part)}"
-        case lower.Blank(operand):
+        case Blank(operand):
             return f"{names[operand]} is None"
-        case lower.Answer(operand, value):
+        case Answer(operand, value):
             return f"{names[operand]} is {value}"
-        case lower.Among(operand, values, exact):
+        case Among(operand, values, exact):
             cell = names[operand] if exact else f"fold({names[operand]})"
             listed = ", ".join(map(repr, values))
             return f"{names[operand]} is not None and {cell} in {{{listed}}}" if values else "False"
-        case lower.Within(operand, bounds):
+        case Within(operand, bounds):
             comparisons = (_comparison(names[operand], relation, limit) for relation, limit in bounds)
             return " and ".join([f"{names[operand]} is not None", *comparisons])
 
 
 def _comparison(name: str, relation: Relation, limit: Limit) -> str:
     sign = "==" if relation == "=" else relation
-    if isinstance(limit, lower.TimeAgo):
+    if isinstance(limit, TimeAgo):
         if limit.unit == "hour":
             return f"{limit.length * times.HOUR:_} {sign} {name}_age"
         if limit.unit != "day":

@@ -11,8 +11,9 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from targetif.compiler.cells import TIME_UNITS, fold
+from targetif.compiler.checked_form import AllOf, Among, AnyOf, Differ, Negated, Quorum, Read, Summary
 from targetif.compiler.lottery import Lottery
-from targetif.compiler.lower import AllOf, Among, AnyOf, Differ, Negated, Quorum, Read, Summary, lower_policy
+from targetif.compiler.lower import lower_policy
 from targetif.grammar import nodes
 from targetif.grammar.clause_printer import visible
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
+from targetif.compiler.checked_form import reads_of
 from targetif.compiler.column_kinds import Kind, wanted_kind
-from targetif.compiler.lower import Lowering, reads_of
+from targetif.compiler.lower import Lowering
 from targetif.errors import PolicyError
 from targetif.grammar import nodes, walk
 

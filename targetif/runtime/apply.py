@@ -13,9 +13,10 @@ import pyarrow as pa
 from targetif.arguments import checks_arguments
 from targetif.compiler.added_columns import AddedColumns
 from targetif.compiler.as_of import as_of_time
+from targetif.compiler.checked_form import Read
 from targetif.compiler.column_kinds import fold
 from targetif.compiler.lottery import Lottery
-from targetif.compiler.lower import Read, lower_policy
+from targetif.compiler.lower import lower_policy
 from targetif.compiler.times import is_now
 from targetif.compiler.trace import AuditTrace
 from targetif.errors import UsageError

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from targetif.compiler.lower import AllOf, AnyOf, Differ, Formula, Negated, Quorum
+from targetif.compiler.checked_form import AllOf, AnyOf, Differ, Formula, Negated, Quorum
 from targetif.runtime.program import IsNan, IsTrue, LookUp, Program, Step, Threshold
 from targetif.tables.column import Array
 

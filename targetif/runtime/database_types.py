@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from targetif.compiler.cells import BLANKS, fold
+from targetif.compiler.checked_form import Read
 from targetif.compiler.column_kinds import Kind, find_column
-from targetif.compiler.lower import Read, lower_policy
+from targetif.compiler.lower import lower_policy
 from targetif.compiler.sql.storage import READABLE_TEXT, Storage, StoredColumn, declared, type_option
 from targetif.compiler.type_check import check
 from targetif.errors import PolicyError

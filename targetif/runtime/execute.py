@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from targetif.compiler.checked_form import AllOf, AnyOf, Differ, Formula, Negated, Quorum
 from targetif.compiler.column_kinds import Kind
-from targetif.compiler.lower import AllOf, AnyOf, Differ, Formula, Negated, Quorum
 from targetif.runtime.cuda_kernel import fused_mask
 from targetif.runtime.program import IsNan, IsTrue, LookUp, Program, Step, Threshold
 from targetif.tables.column import Array, holds_floats, look_up, namespace, whole

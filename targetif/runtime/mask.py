@@ -3,7 +3,8 @@
 import numpy as np
 
 from targetif.compiler.as_of import AsOf, as_of_time
-from targetif.compiler.lower import DecisionList, Formula, Test, lower, lower_policy
+from targetif.compiler.checked_form import DecisionList, Formula, Test
+from targetif.compiler.lower import lower, lower_policy
 from targetif.grammar import nodes
 from targetif.runtime.execute import execute
 from targetif.runtime.program import bind

@@ -14,8 +14,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from targetif.compiler import times
+from targetif.compiler.checked_form import Read
 from targetif.compiler.column_kinds import Kind
-from targetif.compiler.lower import Read
 from targetif.errors import DataError
 from targetif.grammar.nodes import Period, Window
 from targetif.option_names import option

@@ -14,10 +14,24 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from targetif.compiler import lower
 from targetif.compiler.as_of import as_of_day
+from targetif.compiler.checked_form import (
+    AllOf,
+    Among,
+    Answer,
+    AnyOf,
+    Blank,
+    Differ,
+    Formula,
+    Negated,
+    Operand,
+    Quorum,
+    Read,
+    Test,
+    TimeAgo,
+    Within,
+)
 from targetif.compiler.column_kinds import Kind, fold
-from targetif.compiler.lower import Formula, Operand, Read, Test
 from targetif.compiler.times import HOUR
 from targetif.errors import DataError
 from targetif.grammar.nodes import Relation
@@ -59,8 +73,8 @@ class LookUp:
 
 Step: TypeAlias = Threshold | IsNan | IsTrue | LookUp
 
-ALWAYS: Formula[Step] = lower.AllOf(())
-NEVER: Formula[Step] = lower.AnyOf(())
+ALWAYS: Formula[Step] = AllOf(())
+NEVER: Formula[Step] = AnyOf(())
 
 # Up to this many, comparing codes is faster than a gather.
 _MOST_CODES_COMPARED = 12
@@ -98,13 +112,13 @@ def bind(formula: Formula[Test], table: Table, as_of: date) -> Program:
         if not column.trusted:
             below, above = Decimal(-1), Decimal(len(column.levels) - 1)
             strays = compare(column.stored, "<", below), compare(column.stored, ">", above)
-            guards[column] = lower.AnyOf(strays)
-        if isinstance(part, lower.Blank):
+            guards[column] = AnyOf(strays)
+        if isinstance(part, Blank):
             marks = table.context.blank_levels(column, part.operand.texts)
-            return lower.AnyOf((blank(column), _among(column, marks))) if marks else blank(column)
+            return AnyOf((blank(column), _among(column, marks))) if marks else blank(column)
         if column.kind is Kind.BLANK:
             return NEVER
-        if isinstance(part, lower.Answer) and column.kind is Kind.NUMBER:
+        if isinstance(part, Answer) and column.kind is Kind.NUMBER:
             guards[column] = _neither_yes_nor_no(column)
         return _unless_null(_steps(part, column, table, as_of), column)
 
@@ -116,16 +130,16 @@ def _with_steps(formula: Formula[Test], bind_test: Callable[[Test], Formula[Step
     """The formula with each test bound. Inside `bind`, this recursion would keep the table alive."""
     visit = partial(_with_steps, bind_test=bind_test)
     match formula:
-        case lower.AllOf(parts):
-            return lower.AllOf(tuple(map(visit, parts)))
-        case lower.AnyOf(parts):
-            return lower.AnyOf(tuple(map(visit, parts)))
-        case lower.Differ(left, right):
-            return lower.Differ(visit(left), visit(right))
-        case lower.Quorum(count, parts):
-            return lower.Quorum(count, tuple(map(visit, parts)))
-        case lower.Negated(inner):
-            return lower.Negated(visit(inner))
+        case AllOf(parts):
+            return AllOf(tuple(map(visit, parts)))
+        case AnyOf(parts):
+            return AnyOf(tuple(map(visit, parts)))
+        case Differ(left, right):
+            return Differ(visit(left), visit(right))
+        case Quorum(count, parts):
+            return Quorum(count, tuple(map(visit, parts)))
+        case Negated(inner):
+            return Negated(visit(inner))
     return bind_test(formula)
 
 
@@ -133,7 +147,7 @@ def blank(column: Column) -> Formula[Step]:
     if column.kind is Kind.TEXT:
         return compare(column.stored, "<", Decimal(0))
     nan = (IsNan(column.stored),) if holds_floats(column.stored) else ()
-    return lower.AnyOf(nan if column.nulls is None else (*nan, IsTrue(column.nulls)))
+    return AnyOf(nan if column.nulls is None else (*nan, IsTrue(column.nulls)))
 
 
 def compare(array: Array, relation: Relation, value: Decimal) -> Formula[Step]:
@@ -144,15 +158,18 @@ def compare(array: Array, relation: Relation, value: Decimal) -> Formula[Step]:
 
 
 def _steps(
-    test: lower.Within | lower.Among | lower.Answer, column: Column, table: Table, as_of: date
+    test: Within | Among | Answer,
+    column: Column,
+    table: Table,
+    as_of: date,
 ) -> Formula[Step]:
     match test:
-        case lower.Within() if test.in_hours:
+        case Within() if test.in_hours:
             if column.first_filled() is None:
                 return NEVER
             since = -moments.ages(table, test.operand, as_of)
-            return lower.AllOf(tuple(Threshold(since, sign, -at.length * HOUR) for sign, at in test.ages))
-        case lower.Within() if test.counts_back:
+            return AllOf(tuple(Threshold(since, sign, -at.length * HOUR) for sign, at in test.ages))
+        case Within() if test.counts_back:
             if table.assigned:
                 return _own_todays(test, column, moments.assigned_days(table, test.operand))
             moved, today = with_one_today(column, as_of, test.operand.zone)
@@ -160,22 +177,22 @@ def _steps(
                 return _own_todays(
                     test, column, whole(column.stored) - moved.stored + today.toordinal() - EPOCH
                 )
-            return lower.AllOf(
+            return AllOf(
                 tuple(compare(column.stored, sign, as_number(at.on(today))) for sign, at in test.ages)
             )
-        case lower.Within(_, bounds):
+        case Within(_, bounds):
             _refuse_other_scale(test, column)
-            limits = [(sign, at) for sign, at in bounds if not isinstance(at, lower.TimeAgo)]
-            return lower.AllOf(tuple(compare(column.stored, sign, as_number(at)) for sign, at in limits))
-        case lower.Answer(_, value):
+            limits = [(sign, at) for sign, at in bounds if not isinstance(at, TimeAgo)]
+            return AllOf(tuple(compare(column.stored, sign, as_number(at)) for sign, at in limits))
+        case Answer(_, value):
             if column.kind is Kind.NUMBER:
                 return compare(column.stored, "=", Decimal(value))
-            return IsTrue(column.stored) if value else lower.Negated(IsTrue(column.stored))
-        case lower.Among():
+            return IsTrue(column.stored) if value else Negated(IsTrue(column.stored))
+        case Among():
             return _among(column, matching_codes(test, column))
 
 
-def _own_todays(test: lower.Within, column: Column, todays: Array) -> Formula[Step]:
+def _own_todays(test: Within, column: Column, todays: Array) -> Formula[Step]:
     """A relative test on rows that each have their own today, in days since 1970."""
     first = int(todays.min()) if len(todays) else 0
     days, places = np.arange(first, todays.max(initial=first) + 1), todays - first
@@ -183,7 +200,7 @@ def _own_todays(test: lower.Within, column: Column, todays: Array) -> Formula[St
     for sign, ago in test.ages:
         limits = [ago.on(date.fromordinal(day + EPOCH)).toordinal() - EPOCH for day in days.tolist()]
         steps.append(Threshold(whole(column.stored) - np.array(limits, int)[places], sign, 0))
-    return lower.AllOf(tuple(steps))
+    return AllOf(tuple(steps))
 
 
 def with_one_today(column: Column, as_of: date, zone: str | None) -> tuple[Column, date]:
@@ -203,7 +220,7 @@ def with_one_today(column: Column, as_of: date, zone: str | None) -> tuple[Colum
     return replace(column, stored=whole(column.stored) - ahead), today
 
 
-def _refuse_other_scale(test: lower.Within, column: Column) -> None:
+def _refuse_other_scale(test: Within, column: Column) -> None:
     """Refuse a threshold such as 10 beside cells such as 12%, which mean 0.12: it surely meant 10%."""
     largest = column.largest_percentage
     for _, limit in test.bounds:
@@ -214,14 +231,14 @@ def _refuse_other_scale(test: lower.Within, column: Column) -> None:
             )
 
 
-def matching_codes(test: lower.Among, column: Column) -> list[int]:
+def matching_codes(test: Among, column: Column) -> list[int]:
     codes = column.codes_of(map(fold, test.values))
     return [code for code in codes if not test.exact or column.levels[code] in test.values]
 
 
 def _among(column: Column, codes: Sequence[int]) -> Formula[Step]:
     if len(codes) <= _MOST_CODES_COMPARED:
-        return lower.AnyOf(tuple(compare(column.stored, "=", Decimal(code)) for code in codes))
+        return AnyOf(tuple(compare(column.stored, "=", Decimal(code)) for code in codes))
     column.check_codes()
     table = np.zeros(len(column.levels) + 1, dtype=bool)
     table[codes] = True
@@ -233,13 +250,13 @@ def _neither_yes_nor_no(column: Column) -> Formula[Step]:
     array = column.stored
     if holds_floats(array):
         # "Above 0" and "is 1" agree only on 1, and on what is NaN or at most 0.
-        between: Formula[Step] = lower.Differ(compare(array, ">", zero), compare(array, "=", one))
-        return _unless_null(lower.AnyOf((compare(array, "<", zero), between)), column)
+        between: Formula[Step] = Differ(compare(array, ">", zero), compare(array, "=", one))
+        return _unless_null(AnyOf((compare(array, "<", zero), between)), column)
     if isinstance(array, np.ndarray | Pieces):
         # Seen as unsigned, a negative number is large, which saves a comparison.
         return _unless_null(compare(array.view(f"u{array.dtype.itemsize}"), ">", one), column)
-    return _unless_null(lower.AnyOf((compare(array, "<", zero), compare(array, ">", one))), column)
+    return _unless_null(AnyOf((compare(array, "<", zero), compare(array, ">", one))), column)
 
 
 def _unless_null(steps: Formula[Step], column: Column) -> Formula[Step]:
-    return steps if column.nulls is None else lower.AllOf((steps, lower.Negated(IsTrue(column.nulls))))
+    return steps if column.nulls is None else AllOf((steps, Negated(IsTrue(column.nulls))))

@@ -6,9 +6,10 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from targetif.compiler.as_of import AsOf, as_of_time
+from targetif.compiler.checked_form import DecisionList
 from targetif.compiler.column_kinds import find_column
 from targetif.compiler.lottery import Lottery
-from targetif.compiler.lower import DecisionList, lower, lower_policy
+from targetif.compiler.lower import lower, lower_policy
 from targetif.compiler.python import history_function, row_function
 from targetif.errors import DataError, UsageError
 from targetif.grammar import nodes

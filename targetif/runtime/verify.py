@@ -8,9 +8,10 @@ import numpy as np
 
 from targetif.compiler.added_columns import AddedColumns
 from targetif.compiler.as_of import as_of_time
+from targetif.compiler.checked_form import DecisionList, Read
 from targetif.compiler.column_kinds import Kind, find_column
 from targetif.compiler.lottery import Lottery
-from targetif.compiler.lower import DecisionList, Read, lower_policy
+from targetif.compiler.lower import lower_policy
 from targetif.compiler.sql.query import CUSTOMERS, StoredTable, to_query
 from targetif.errors import DataError, UsageError
 from targetif.grammar import nodes, walk

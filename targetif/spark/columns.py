@@ -12,8 +12,9 @@ from pyspark.sql import functions as F
 from targetif.compiler.added_columns import AddedColumns
 from targetif.compiler.as_of import as_of_time
 from targetif.compiler.cells import BLANKS, DOUBTFUL, SPACES
+from targetif.compiler.checked_form import Blank, Operand, Read
 from targetif.compiler.column_kinds import Kind, find_column
-from targetif.compiler.lower import Blank, Operand, Read, lower_policy
+from targetif.compiler.lower import lower_policy
 from targetif.compiler.sql.dialects import ENGINES
 from targetif.compiler.sql.draws import SqlDraw
 from targetif.compiler.sql.expression import decision_sql, draw_of, lottery_columns

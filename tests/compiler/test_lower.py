@@ -5,8 +5,9 @@ import pytest
 
 import targetif
 from targetif.compiler.as_of import as_of_day
+from targetif.compiler.checked_form import DecisionList, TimeAgo
 from targetif.compiler.column_kinds import Kind
-from targetif.compiler.lower import DecisionList, TimeAgo, blank_codes, lower, lower_policy
+from targetif.compiler.lower import blank_codes, lower, lower_policy
 from targetif.errors import UsageError
 from targetif.grammar import nodes
 from targetif.grammar.parser import parse_template

@@ -12,8 +12,9 @@ from targetif.analysis.proofs.logic import SECONDS, Logic
 from targetif.analysis.proofs.netlist import UndecidedError
 from targetif.compiler.as_of import AsOf, as_of_day, as_of_time
 from targetif.compiler.cells import TIME_UNITS
+from targetif.compiler.checked_form import Read
 from targetif.compiler.column_kinds import Kind
-from targetif.compiler.lower import Read, blank_codes, lower_policy
+from targetif.compiler.lower import blank_codes, lower_policy
 from targetif.errors import DataError
 from targetif.grammar import walk
 from targetif.grammar.nodes import AlsoTarget, Constant, Decision, Document, Standing, Target

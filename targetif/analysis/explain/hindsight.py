@@ -6,8 +6,9 @@ from datetime import date, datetime
 from typing import Any
 
 from targetif.compiler.cells import read_today
+from targetif.compiler.checked_form import Read
 from targetif.compiler.column_kinds import Kind
-from targetif.compiler.lower import Read, lower_policy
+from targetif.compiler.lower import lower_policy
 from targetif.compiler.python import operand_value
 from targetif.compiler.times import is_now
 from targetif.errors import DataError

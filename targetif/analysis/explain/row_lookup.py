@@ -11,8 +11,9 @@ import numpy as np
 from targetif.analysis.explain.explanation import Explanation, explain, one_today
 from targetif.analysis.explain.hindsight import refuse_hindsight
 from targetif.compiler.as_of import AsOf, as_of_time
+from targetif.compiler.checked_form import Read
 from targetif.compiler.column_kinds import find_column
-from targetif.compiler.lower import Read, lower_policy
+from targetif.compiler.lower import lower_policy
 from targetif.errors import DataError, PolicyError, UsageError
 from targetif.grammar.nodes import ColumnRef, Compare, CompareDate, Condition, Document, Flag, Missing, OneOf
 from targetif.grammar.parser import parse_condition

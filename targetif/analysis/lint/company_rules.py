@@ -9,8 +9,9 @@ from targetif.analysis.lint.findings import Finding, finding, quote
 from targetif.analysis.proofs.logic import Logic
 from targetif.analysis.proofs.netlist import UndecidedError
 from targetif.compiler.cells import TIME_UNITS
+from targetif.compiler.checked_form import Summary
 from targetif.compiler.column_kinds import Kind
-from targetif.compiler.lower import Lowering, Summary
+from targetif.compiler.lower import Lowering
 from targetif.errors import FileError, PolicyError
 from targetif.files import read_text
 from targetif.grammar import walk

@@ -15,8 +15,8 @@ from math import ceil, floor
 from typing import Any
 
 from targetif.compiler.cells import BLANKS, NO, YES, read_flag
+from targetif.compiler.checked_form import Among, Answer, Operand, Test, TimeAgo, Within
 from targetif.compiler.column_kinds import Kind, fold
-from targetif.compiler.lower import Among, Answer, Operand, Test, TimeAgo, Within
 from targetif.grammar.nodes import Relation
 
 _EXACT = Context(prec=1000)

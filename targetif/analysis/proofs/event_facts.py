@@ -12,7 +12,7 @@ from math import ceil, floor
 from targetif.analysis.proofs.circuit import Circuit
 from targetif.analysis.proofs.netlist import FALSE
 from targetif.compiler.cells import fold
-from targetif.compiler.lower import Among, Blank, Formula, Limit, Read, Summary, Test, TimeAgo, Within
+from targetif.compiler.checked_form import Among, Blank, Formula, Limit, Read, Summary, Test, TimeAgo, Within
 from targetif.grammar.nodes import Period, Relation, Window
 
 # Beyond so many values from one table, they are taken to be unrelated. That can only hide a proof.

@@ -11,8 +11,9 @@ from targetif.analysis.proofs.axes import STEPS, Axis, age_axis, make_axis, offs
 from targetif.analysis.proofs.circuit import Circuit
 from targetif.analysis.proofs.event_facts import EventFacts
 from targetif.analysis.proofs.netlist import FALSE, TRUE
+from targetif.compiler.checked_form import Blank, Formula, Operand, Read, Test, TimeAgo, Within, leaves
 from targetif.compiler.column_kinds import Kind, fold
-from targetif.compiler.lower import Blank, Formula, Lowering, Operand, Read, Test, TimeAgo, Within, leaves
+from targetif.compiler.lower import Lowering
 from targetif.grammar import nodes, walk
 from targetif.grammar.nodes import Condition, Document, Period, Relation
 

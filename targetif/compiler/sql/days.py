@@ -11,7 +11,7 @@ from datetime import date
 from sqlglot import exp
 
 from targetif.compiler.as_of import as_of_day
-from targetif.compiler.lower import TimeAgo
+from targetif.compiler.checked_form import TimeAgo
 from targetif.compiler.sql import build
 from targetif.compiler.sql.build import Sql
 from targetif.compiler.sql.dialects import SqlEngine

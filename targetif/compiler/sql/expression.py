@@ -8,8 +8,9 @@ from textwrap import indent
 from sqlglot import exp
 
 from targetif.compiler.added_columns import AddedColumns
+from targetif.compiler.checked_form import Operand
 from targetif.compiler.lottery import Lottery
-from targetif.compiler.lower import Lowering, Operand, lower_policy
+from targetif.compiler.lower import Lowering, lower_policy
 from targetif.compiler.sql import build
 from targetif.compiler.sql.dialects import SqlEngine, comment, engine_named
 from targetif.compiler.sql.draws import SqlDraw

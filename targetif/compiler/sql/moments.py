@@ -8,8 +8,8 @@ from decimal import Decimal
 from sqlglot import exp
 
 from targetif.compiler import times
+from targetif.compiler.checked_form import Limit, TimeAgo
 from targetif.compiler.column_kinds import Kind
-from targetif.compiler.lower import Limit, TimeAgo
 from targetif.compiler.sql import build
 from targetif.compiler.sql.build import Sql
 from targetif.compiler.sql.days import Days

@@ -10,10 +10,25 @@ from typing import assert_never
 
 from sqlglot import exp
 
-from targetif.compiler import lower
 from targetif.compiler.cells import BLANKS, NO, YES
+from targetif.compiler.checked_form import (
+    AllOf,
+    Among,
+    Answer,
+    AnyOf,
+    Blank,
+    DecisionList,
+    Differ,
+    Formula,
+    Negated,
+    Operand,
+    Quorum,
+    Read,
+    Summary,
+    Test,
+    Within,
+)
 from targetif.compiler.column_kinds import Kind
-from targetif.compiler.lower import DecisionList, Formula, Operand, Read, Test
 from targetif.compiler.sql import build, numbers, texts
 from targetif.compiler.sql.build import Sql
 from targetif.compiler.sql.days import Days, needs_type
@@ -30,13 +45,13 @@ _PRINTS_PLAINLY = 10**6
 
 def formula_sql(formula: Formula[Test], known: Mapping[Operand, SqlOperand]) -> Sql:
     match formula:
-        case lower.AllOf(parts):
+        case AllOf(parts):
             return build.all_of([formula_sql(part, known) for part in parts])
-        case lower.AnyOf(parts):
+        case AnyOf(parts):
             return build.any_of([formula_sql(part, known) for part in parts])
-        case lower.Negated(part):
+        case Negated(part):
             return build.negated(formula_sql(part, known))
-    assert not isinstance(formula, lower.Differ | lower.Quorum)
+    assert not isinstance(formula, Differ | Quorum)
     return known[formula.operand].test(formula)
 
 
@@ -127,32 +142,32 @@ class SqlOperand:
         if hidden and self.stored.kind is None and self.operand.codes & {Decimal(0), Decimal(1)}:
             raise needs_type(self.stored, "as numbers or as true and false, because of `Treat`", "integer")
         match test:
-            case lower.Blank():
+            case Blank():
                 return self._blank()
-            case lower.Among(_, values, exact):
+            case Among(_, values, exact):
                 if exact:
                     return build.or_false(texts.among_exactly(self.engine, self.cell, values))
                 if self.stored.storage is None and self.engine.name in ("sqlite", "mysql"):
                     # These two keep a column of true and false as 1 and 0.
                     values += tuple(bit for word, bit in (("true", "1"), ("false", "0")) if word in values)
                 return build.or_false(texts.among_folded(self.engine, self.text, values))
-            case lower.Answer(_, value):
+            case Answer(_, value):
                 return build.or_false(self._answer(value))
-            case lower.Within(_, bounds) if test.in_hours:
+            case Within(_, bounds) if test.in_hours:
                 codes = self._day_codes(self.days.day()) if self.operand.codes else []
                 return build.or_false(build.all_of([*self.clock.within(bounds), *map(build.negated, codes)]))
-            case lower.Within(_, bounds) if self.operand.kind is Kind.DATE:
+            case Within(_, bounds) if self.operand.kind is Kind.DATE:
                 day = self.days.day()
                 limits = [(sign, limit) for sign, limit in bounds if not isinstance(limit, Decimal)]
                 parts = [build.compared(day, sign, self.days.limit(at)) for sign, at in limits]
                 return build.or_false(build.all_of([*parts, *map(build.negated, self._day_codes(day))]))
-            case lower.Within(_, bounds):
+            case Within(_, bounds):
                 return self._number([(sign, limit) for sign, limit in bounds if isinstance(limit, Decimal)])
 
-    def _of_summary(self, test: Test, summary: lower.Summary) -> Sql:
+    def _of_summary(self, test: Test, summary: Summary) -> Sql:
         """A test of a value from events, which the query has summed into a clean number or time, or NULL."""
         is_filled = summary.function in ("count", "distinct", "total")
-        if not isinstance(test, lower.Within):
+        if not isinstance(test, Within):
             return exp.false() if is_filled else build.is_null(self.cell)
         if self.operand.kind is Kind.DATE:
             return build.or_false(build.all_of(self.clock.within(test.bounds)))

@@ -8,7 +8,8 @@ from datetime import date
 from sqlglot import exp
 
 from targetif.compiler.added_columns import AddedColumns
-from targetif.compiler.lower import DecisionList, Operand, Read, Summary, TimeAgo, lower_policy
+from targetif.compiler.checked_form import DecisionList, Operand, Read, Summary, TimeAgo
+from targetif.compiler.lower import lower_policy
 from targetif.compiler.sql import build
 from targetif.compiler.sql.build import Sql
 from targetif.compiler.sql.dialects import TEMPLATE, SqlEngine, comment

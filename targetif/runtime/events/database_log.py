@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
+from targetif.compiler.checked_form import Read, Summary
 from targetif.compiler.column_kinds import Kind
-from targetif.compiler.lower import Read, Summary
 from targetif.compiler.sql import build
 from targetif.compiler.sql.operands import SqlOperand
 from targetif.compiler.sql.storage import Storage, StoredColumn

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from targetif.compiler.as_of import AsOf, as_of_time
-from targetif.compiler.lower import Lowering, Read, Summary, lower_policy
+from targetif.compiler.checked_form import Read, Summary
+from targetif.compiler.lower import Lowering, lower_policy
 from targetif.errors import DataError, UsageError
 from targetif.grammar import nodes, walk
 from targetif.option_names import is_command, option

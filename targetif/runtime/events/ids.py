@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from targetif.compiler.cells import BLANKS, SPACES
+from targetif.compiler.checked_form import Read
 from targetif.compiler.column_kinds import Kind
-from targetif.compiler.lower import Read
 from targetif.errors import DataError
 from targetif.tables.arrow_buffers import bools, folded, level_texts, numbers, strings, values_of
 from targetif.tables.column import Column, MisfitError, NumPyArray, holds_floats, look_up

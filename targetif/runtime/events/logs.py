@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from targetif.compiler.checked_form import Read, Summary
 from targetif.compiler.column_kinds import find_column
-from targetif.compiler.lower import Read, Summary
 from targetif.errors import DataError
 from targetif.runtime.events.ids import Customers, Ids
 from targetif.tables.batches import Batches, open_batches

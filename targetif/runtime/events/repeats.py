@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from targetif.compiler.lower import Read
+from targetif.compiler.checked_form import Read
 from targetif.errors import DataError
 from targetif.runtime.events.ids import Customers
 from targetif.runtime.events.logs import EventLog

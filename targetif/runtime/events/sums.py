@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from targetif.compiler.cells import BLANKS
+from targetif.compiler.checked_form import AllOf, Read, Summary, Test
 from targetif.compiler.column_kinds import Kind, find_column
-from targetif.compiler.lower import AllOf, Read, Summary, Test
 from targetif.compiler.times import MILLION
 from targetif.errors import DataError
 from targetif.grammar.nodes import Window

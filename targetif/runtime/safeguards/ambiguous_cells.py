@@ -13,8 +13,9 @@ import numpy as np
 from targetif.compiler import lower
 from targetif.compiler.as_of import as_of_day
 from targetif.compiler.cells import TIME_UNITS, fold
+from targetif.compiler.checked_form import Operand, Read, Within, leaves, reads_of
 from targetif.compiler.column_kinds import Kind, operand_key
-from targetif.compiler.lower import Lowering, Operand, Read
+from targetif.compiler.lower import Lowering
 from targetif.grammar import nodes, walk
 from targetif.grammar.clause_printer import print_name, print_value
 from targetif.option_names import option
@@ -54,8 +55,8 @@ class AmbiguousCells:
         self._document, lowering = document, Lowering.of(document)
         clauses = dict.fromkeys(walk.decision_clauses(document))
         self._operands = {clause: lowering.operand(clause) for clause in clauses}
-        tests = ((clause, test) for clause in clauses for test in lower.leaves(lowering.formula(clause)))
-        self._bounds = {clause: test for clause, test in tests if type(test) is lower.Within}
+        tests = ((clause, test) for clause in clauses for test in leaves(lowering.formula(clause)))
+        self._bounds = {clause: test for clause, test in tests if type(test) is Within}
         self._in_never = set(walk.never_clauses(document))
         self._named = lower.named_marks(clauses)
 
@@ -118,7 +119,7 @@ class AmbiguousCells:
     def _centuries(self, table: Table, as_of: date) -> dict[nodes.Clause, tuple[str, str]]:
         """The (problem, advice), by clause, if a decision depends on the century of a year such as '55."""
         latest_first = reversed(self._operands.items())
-        firsts = {read: clause for clause, operand in latest_first for read in lower.reads_of(operand)}
+        firsts = {read: clause for clause, operand in latest_first for read in reads_of(operand)}
         future = {read: future_short_years(table, read, as_of) for read in firsts}
         moved = {read: rows for read, rows in future.items() if rows is not None}
         for reads in [*([read] for read in moved), *([list(moved)] if len(moved) > 1 else [])]:
@@ -206,7 +207,7 @@ def _duration(operand: Operand, column: Column) -> Iterator[tuple[str, str]]:
             )
 
 
-def _largest_limit(test: lower.Within) -> Decimal:
+def _largest_limit(test: Within) -> Decimal:
     return max(abs(limit) for _, limit in test.bounds if isinstance(limit, Decimal))
 
 

@@ -7,8 +7,9 @@ from typing import Self
 
 from targetif.compiler.as_of import AsOf, as_of_time
 from targetif.compiler.cells import NULLS
+from targetif.compiler.checked_form import Among, Operand
 from targetif.compiler.column_kinds import fold, operand_key, spellings
-from targetif.compiler.lower import Among, Lowering, Operand, lower_policy
+from targetif.compiler.lower import Lowering, lower_policy
 from targetif.grammar import nodes, walk
 from targetif.option_names import option
 from targetif.runtime.mask import choices

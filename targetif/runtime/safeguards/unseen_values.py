@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 
 from targetif.compiler.cells import ANSWERS
+from targetif.compiler.checked_form import Among
 from targetif.compiler.column_kinds import fold, nearest
-from targetif.compiler.lower import Among
 from targetif.grammar import nodes
 from targetif.grammar.clause_printer import print_name, print_value, visible
 from targetif.grammar.scanner import as_date
