@@ -7,9 +7,9 @@ from targetif.analysis.explain.counterfactuals import same_as
 from targetif.analysis.explain.customer import ClauseEvaluator, CustomerCase
 from targetif.analysis.explain.explanation import reasons_for
 from targetif.analysis.explain.phrasing import receives
-from targetif.analysis.proofs.netlist import UndecidedError
 from targetif.compiler.as_of import AsOf, as_of_day, as_of_time
 from targetif.compiler.column_kinds import nearest
+from targetif.compiler.proofs.netlist import UndecidedError
 from targetif.errors import DataError
 from targetif.grammar import walk
 from targetif.grammar.nodes import Decision, Document, Example

@@ -3,16 +3,18 @@
 `A and B` grows B's tree on the leaves where A holds, `A or B` on those where it fails, and `A xor B` on all
 of them, inverted where A holds. The paper adds one clause at a time; here B may be any condition. So a
 path asks each clause of the policy at most once, and the depth is at most the number of clauses. In a list of
-rules, the next rule's tree grows on the leaves where this one fails.
+rules, the next rule's tree grows on the leaves where this one fails. A checklist asks its items in turn,
+until enough have held or too few are left.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
+from targetif.compiler.proofs.logic import Logic
+from targetif.compiler.proofs.netlist import TRUE, UndecidedError
 from targetif.errors import PolicyError
 from targetif.grammar import nodes, walk
 
@@ -31,8 +33,11 @@ class Split:
 Subtree: TypeAlias = Split | nodes.Decision
 
 
-# A decision and when it is taken. In a list the first match wins, and the last rule always holds.
-Case: TypeAlias = tuple[nodes.Decision, nodes.Condition]
+class Cases(NamedTuple):
+    """A policy and its `rules`: a decision and when it is taken. The first match wins, and the last holds."""
+
+    document: nodes.Document
+    rules: list[tuple[nodes.Decision, nodes.Condition]]
 
 
 class _Ends(NamedTuple):
@@ -50,10 +55,10 @@ class _Ends(NamedTuple):
         return _Ends(self.leaves + other.leaves, max(self.depth, other.depth))
 
 
-def tree_size(rules: Sequence[Case]) -> tuple[int, int]:
-    """The leaf count and depth of the rules' decision tree before pruning, found in O(clauses)."""
+def tree_size(cases: Cases) -> tuple[int, int]:
+    """The leaf count and depth of the rules' decision tree before pruning, found without building it."""
     size = _Ends()
-    for _, condition in reversed(rules):
+    for _, condition in reversed(cases.rules):
         yes, no = _ends(condition)
         size = yes.beside(no.then(size))
     return size
@@ -85,8 +90,8 @@ def _ends(condition: nodes.Condition) -> tuple[_Ends, _Ends]:
     return (no, yes) if isinstance(condition, nodes.Not) else (yes, no)
 
 
-def grow(rules: Sequence[Case]) -> Subtree:
-    leaves, depth = tree_size(rules)
+def grow(cases: Cases) -> Subtree:
+    leaves, depth = tree_size(cases)
     if leaves > MAX_LEAVES:
         size = f"{leaves:,}" if leaves < 10**12 else f"about 10^{len(str(leaves)) - 1}"
         raise PolicyError(
@@ -94,9 +99,9 @@ def grow(rules: Sequence[Case]) -> Subtree:
             f"is {MAX_LEAVES} leaves. Every other compiled form takes a policy of any length."
         )
     root: Subtree = None
-    for decision, condition in reversed(rules):
+    for decision, condition in reversed(cases.rules):
         root = _graft(condition, decision, root)
-    return _pruned(root, {})
+    return _Pruning(cases.document).pruned(root, {})
 
 
 def _graft(condition: nodes.Condition, yes: Subtree, no: Subtree) -> Subtree:
@@ -129,15 +134,33 @@ def _graft(condition: nodes.Condition, yes: Subtree, no: Subtree) -> Subtree:
     return Split(condition, yes, no)
 
 
-def _pruned(branch: Subtree, answers: dict[nodes.Condition, bool]) -> Subtree:
-    """The tree without questions that change nothing, or that the path has answered already (`answers`)."""
-    if not isinstance(branch, Split):
-        return branch
-    question = walk.expand(branch.question)
-    if question in answers:
-        return _pruned(branch.yes if answers[question] else branch.no, answers)
-    yes, no = _pruned(branch.yes, answers | {question: True}), _pruned(branch.no, answers | {question: False})
-    return yes if not isinstance(yes, Split) and yes == no else Split(branch.question, yes, no)
+class _Pruning:
+    """Takes out of a policy's tree each question that changes nothing, or that its path has settled."""
+
+    def __init__(self, document: nodes.Document) -> None:
+        # `Age` and `age` may be two columns of one table, so neither settles the other.
+        self._logic = Logic([document], names=walk.columns(document))
+
+    def pruned(self, branch: Subtree, known: dict[str | None, int]) -> Subtree:
+        """`known` has a wire for the path's answers on each column, and under `None` those on events."""
+        if not isinstance(branch, Split):
+            return branch
+        operand = next(walk.clauses(branch.question)).operand
+        topic = None if isinstance(operand, nodes.Aggregate) else operand.name
+        before, holds = known.get(topic, TRUE), self._logic.signal(branch.question)
+        ways = [
+            self.pruned(below, known | {topic: self._logic.circuit.all([before, answer])})
+            for below, answer in ((branch.yes, holds), (branch.no, -holds))
+            if self._is_possible(before, answer)
+        ]
+        is_idle = len(ways) == 1 or (not isinstance(ways[0], Split) and ways[0] == ways[1])
+        return ways[0] if is_idle else Split(branch.question, *ways)
+
+    def _is_possible(self, *signals: int) -> bool:
+        try:
+            return self._logic.circuit.possible(*signals)
+        except UndecidedError:
+            return True
 
 
 def depth_of(branch: Subtree) -> int:
@@ -148,7 +171,7 @@ def leaves_of(branch: Subtree) -> int:
     return leaves_of(branch.yes) + leaves_of(branch.no) if isinstance(branch, Split) else 1
 
 
-def asked_first(document: nodes.Document) -> list[Case]:
+def asked_first(document: nodes.Document) -> Cases:
     """A policy as (decision, condition) rules, `Never`s first, so that a tree draws each of them once."""
     decisions, branches = walk.decisions(document), walk.exclusions(document) + walk.branches(document)
-    return [(decisions[choice], condition) for choice, condition in branches]
+    return Cases(document, [(decisions[choice], condition) for choice, condition in branches])

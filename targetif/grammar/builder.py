@@ -262,6 +262,8 @@ class Builder:
         items, joiners = run[::2], run[1::2]
         whole = checklists.checklist(head, items, joiners, closing)
         doubt_shared_tests(items, [","] * len(joiners), head.source)
+        if joiners[-1].type == "OR":  # In English, `not A, B, or C` is none of them.
+            doubt_running_nots(items, joiners)
         return whole
 
     def phrase(self, parts: Parts) -> Any:

@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 from targetif.grammar.keywords import KEYWORDS, NUMBER_WORDS
 
 _POINTERS = (["the", "following"], ["these"])
-# Words that stand for a count with no relation before them.
-_QUANTIFIERS = frozenset(["any", "all", "both", "either", "neither"])
 
 
 class Quota(NamedTuple):
@@ -28,7 +26,9 @@ def read_quota(keys: Sequence[str], at: int) -> tuple[Quota, int] | None:
     count = keys[start]
     if count == "none" and not relation:
         relation, count, end = "<", "1", start + 1
-    elif count in NUMBER_WORDS or count.lstrip("-+.")[:1].isdigit() or count in _QUANTIFIERS:
+    elif count in ("any", "all") and not relation:
+        relation, end = ">=", start + 1
+    elif count:
         relation, end = (relation, start + 1) if relation else _match(keys, start + 1, "OR_BEYOND")
     else:
         return None
@@ -36,7 +36,10 @@ def read_quota(keys: Sequence[str], at: int) -> tuple[Quota, int] | None:
         return None
     end += 1
     end += next((len(words) for words in _POINTERS if keys[end : end + len(words)] == words), 0)
-    return Quota(relation, count), end + (keys[end] == ":")
+    end += keys[end] == ":"
+    # Other words, such as `half of`, are taken only before a parenthesis, where they could mean nothing else.
+    is_plain = bool(relation) and (count.isdigit() or count in NUMBER_WORDS)
+    return (Quota(relation, count), end) if is_plain or keys[end] in ("(", "[") else None
 
 
 def _match(keys: Sequence[str], at: int, terminal: str) -> tuple[Any, int]:

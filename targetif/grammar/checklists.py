@@ -7,6 +7,9 @@ from targetif.grammar.connectives import Item, checked, negated, quote
 from targetif.grammar.keywords import NUMBER_WORDS
 from targetif.grammar.lexer import Token
 from targetif.grammar.nodes import AtLeast
+from targetif.grammar.source import ParseError
+
+MAX_ITEMS = 50
 
 
 def checklist(head: Token, items: Sequence[Item], joiners: Sequence[Token], closing: Token) -> Item:
@@ -16,6 +19,9 @@ def checklist(head: Token, items: Sequence[Item], joiners: Sequence[Token], clos
     if len(items) == 1:
         advice = "Put a comma between its items, or write this condition alone."
         raise source.error(items[0], "A checklist has two items or more.", advice)
+    if len(items) > MAX_ITEMS:
+        problem = f"This checklist passes the limit of {MAX_ITEMS} items."
+        raise source.error(head, problem, "Put the count in a column, and test that.", "limit")
     least, span = _least(head, len(items)), source.span(head.start, closing.end)
     node = AtLeast(least, tuple(item.node for item in items), span=span)
     clauses, depth = sum(item.clauses for item in items), 1 + max(item.depth for item in items)
@@ -26,13 +32,14 @@ def checklist(head: Token, items: Sequence[Item], joiners: Sequence[Token], clos
 def _least(head: Token, size: int) -> int:
     """The count at which a checklist of `size` items changes its answer."""
     quota: Quota = head.value
-    named = {word: number for number, word in enumerate(NUMBER_WORDS)}
-    named |= {"all": size, "both": size, "any": 1, "either": 1, "neither": 0}
+    named = {word: number for number, word in enumerate(NUMBER_WORDS)} | {"any": 1, "all": size}
     is_digits = quota.number.isascii() and quota.number.isdigit() and len(quota.number) < 10
     count = int(quota.number) if is_digits else named.get(quota.number, -1)
     if not 0 < count <= size:
         problem = f"This checklist has {size} items, so its count is a whole number from 1 to {size}."
-        advice = "If no item may hold, write `none of`." if count == 0 else "Correct the count, or the items."
+        advice = (
+            "If no item may hold, write `none of`." if count == 0 else "Write it so, as in `at least 2 of`."
+        )
         raise head.source.error(head, problem, advice)
     if quota.relation in ("", "="):
         raise _exact_count(head, count, size)
@@ -43,14 +50,14 @@ def _least(head: Token, size: int) -> int:
     return least
 
 
-def _exact_count(head: Token, count: int, size: int) -> Exception:
+def _exact_count(head: Token, count: int, size: int) -> ParseError:
     """The error for `exactly 2 of` or a bare `2 of`, with the wordings that it could stand for."""
     enough, exactly = (
         f"`at least {count} of (...)`",
         f"`at least {count} of (...) and at most {count} of (...)`",
     )
     problem = f"`{head.text}` is not part of the language."
-    if count == size or head.value.number == "any":
+    if count == size:
         return head.source.error(head, problem, f"Write {enough}.")
     if head.value.relation:
         return head.source.error(head, problem, f"Write {exactly}, with the same items in both.")

@@ -110,8 +110,7 @@ class Lexer:
         if (found := read_quota(self.keys, at)) is None:
             return None
         quota, after = found
-        is_open, own = self.keys[after] in ("(", "["), self._own_words(at)
-        if (own and own[0] > after) or (not is_open and (own or not quota.relation)):
+        if (own := self._own_words(at)) and (own[0] > after or self.keys[after] not in ("(", "[")):
             return None
         return Token(self, "QUOTA", quota, at, after)
 

@@ -1,5 +1,6 @@
 """Syntax tree to English. Whatever is printed parses back to the same tree."""
 
+import re
 from collections.abc import Sequence
 
 from targetif.grammar import nodes
@@ -11,8 +12,15 @@ from targetif.grammar.nodes import Clause, Condition, Document, Operand, Stateme
 from targetif.grammar.scanner import keys
 
 WIDTH = 100
+_STEP = "    "
 # Spaces at which a long statement may break. No name or value holds these characters.
 _RULE_BREAK, _GROUP_BREAK, _BREAK = "\f", "\n", "\r"
+# Before a long checklist's first item, before each further one, and after the last.
+_INDENT, _ITEM_BREAK, _DEDENT = "\v", "\x85", "\u2028"
+_ON_ONE_LINE = str.maketrans(
+    dict.fromkeys([_RULE_BREAK, _GROUP_BREAK, _BREAK, _ITEM_BREAK], " ") | {_INDENT: "", _DEDENT: ""}
+)
+_LONGEST_UNBROKEN = 70  # The items of a checklist, in characters.
 
 _VERBS = AUXILIARIES | {"bought", "spent"}
 _THINGS = frozenset(["account", "business", "company", "firm", "household", "order", "shop", "store"])
@@ -164,15 +172,19 @@ class Printer:
         first, *others = condition.parts
         groups: list[str] = []
         run: list[Condition] = []
-        if _is_compound(first):
+        if _is_group(first, condition):
             groups.append(self._sentence(first, outermost=False))
         else:
             run.append(first)
         for part in others:
             # In "A, or B and C, and D" a reader would take D into the second group.
-            if _is_compound(part) and outermost and _is_one_group(part):
+            if _is_group(part, condition) and outermost and _is_one_group(part):
                 groups += [self._group(condition, run)] if run else []
-                groups.append(self._sentence(part))
+                groups.append(
+                    self._group(part, part.parts)
+                    if isinstance(part, nodes.And | nodes.Or)
+                    else self._item(part)
+                )
                 run = []
             else:
                 run.append(part)
@@ -246,7 +258,10 @@ class Printer:
             runs_on = following and (self.not_runs_on(part, following) or runs_into(part, following))
             is_closed = item.startswith(("(", "not (")) or _is_checklist(part)
             items.append(f"({item})" if (runs_on or ", " in item) and not is_closed else item)
-        return "(" + f",{_BREAK}".join(items) + ")"
+        listed = f",{_ITEM_BREAK}".join(items)
+        return (
+            f"({_INDENT}{listed}{_DEDENT})" if len(listed) > _LONGEST_UNBROKEN else f"({_one_line(listed)})"
+        )
 
     def _side(self, condition: Condition) -> str:
         """Print one part of `either` or `neither`, in parentheses if it is compound or has a `neither`."""
@@ -290,6 +305,12 @@ def _is_compound(condition: Condition) -> bool:
     return is_neither or isinstance(condition, nodes.And | nodes.Or | nodes.Xor)
 
 
+def _is_group(part: Condition, chain: nodes.And | nodes.Or) -> bool:
+    """Whether a part joins things otherwise than its chain does, so that commas should set it apart."""
+    has_other_word = isinstance(part, nodes.MissingOr) and isinstance(chain, nodes.And)
+    return _is_compound(part) or _is_checklist(part) or has_other_word
+
+
 def _is_checklist(condition: Condition) -> bool:
     return isinstance(condition.part if isinstance(condition, nodes.Not) else condition, nodes.AtLeast)
 
@@ -303,21 +324,31 @@ def _word(connective: nodes.And | nodes.Or) -> str:
 
 
 def _one_line(text: str) -> str:
-    return text.replace(_RULE_BREAK, " ").replace(_GROUP_BREAK, " ").replace(_BREAK, " ")
+    return text.translate(_ON_ONE_LINE)
 
 
 def _filled(text: str) -> str:
-    """Wrap a printed statement to `WIDTH`. If it is too long, each group of clauses starts a line."""
-    if len(text) <= WIDTH:
+    """Wrap a printed statement to `WIDTH`.
+
+    If it is too long, each group of clauses starts a line, and so does each item of a long checklist.
+    """
+    if len(_one_line(text)) <= WIDTH:
         return _one_line(text)
     lines: list[str] = []
     groups = text.split(_GROUP_BREAK)
     for group in groups:
-        first, *parts = group.split(_BREAK)
-        lines.append(("    " if lines else "") + first)
-        for part in parts:
-            if len(lines[-1]) + len(part) < WIDTH:
+        first, *rest = re.split(f"([{_BREAK}{_INDENT}{_ITEM_BREAK}{_DEDENT}])", group)
+        lines.append((_STEP if lines else "") + first)
+        margins: list[str] = []  # Of the line that opens each checklist around this place.
+        for mark, part in zip(rest[::2], rest[1::2], strict=True):
+            if mark == _INDENT:
+                margins.append(lines[-1].removesuffix(lines[-1].lstrip(" ")))
+            if mark == _DEDENT:
+                lines.append(margins.pop() + part)
+            elif mark != _BREAK:
+                lines.append(margins[-1] + _STEP + part)
+            elif len(lines[-1]) + len(part) < WIDTH:
                 lines[-1] += " " + part
             else:
-                lines.append(" " * (8 if len(groups) > 1 else 4) + part)
+                lines.append((margins[-1] if margins else "") + _STEP * (2 if len(groups) > 1 else 1) + part)
     return "\n".join(lines)

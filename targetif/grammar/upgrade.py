@@ -40,8 +40,8 @@ def without_number_lists(tree: Any) -> Any:
     match tree:
         case nodes.MissingOr(nodes.OneOfNumbers(operand) as listed):
             return without_number_lists(nodes.Or((nodes.Missing(operand), listed)))
-        case nodes.OneOfNumbers(operand, values):
-            return without_number_lists(nodes.Or(tuple(nodes.Compare(operand, "=", one) for one in values)))
+        case nodes.OneOfNumbers():
+            return without_number_lists(nodes.Or(tuple(walk.one_by_one(tree))))
         case tuple():
             return tuple(map(without_number_lists, tree))
         case nodes.Node() | Document():

@@ -96,6 +96,13 @@ def when_filled(clause: Clause) -> Comparison | nodes.Missing:
     return clause.comparison if isinstance(clause, nodes.MissingOr) else clause
 
 
+def one_by_one(clause: Clause) -> list[Comparison | nodes.Missing]:
+    """The test that a clause makes of a non-blank cell, or one for each number if it lists several."""
+    if not isinstance(test := when_filled(clause), nodes.OneOfNumbers):
+        return [test]
+    return [nodes.Compare(test.operand, "=", value, span=test.span) for value in test.values]
+
+
 def asks_for_blanks(node: Condition) -> bool:
     """Whether this is an `is missing` or an `is missing or ...` clause."""
     return isinstance(node, nodes.Missing | nodes.MissingOr)

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 from hypothesis import strategies as st
 
-from targetif.analysis.proofs import circuit
+from targetif.compiler.proofs import circuit
 from targetif.runtime.row import policy_function
 from tests.strategies import Schema, documents
 

@@ -37,6 +37,15 @@ SQL_CASES = {
         (f"x < {10**38 - 1}", ["integer"]),
         (f"x < {10**38}", [None]),
     ],
+    "lists": [
+        ("x is one of 2, 0.5", [None, "double"]),
+        ("x is one of 2, 0.1", ["float32", "integer"]),
+        (f"x is one of 2, {2**63 - 1}", ["integer", "double"]),
+        (f"x is one of 2, {-(2**63)}", ["integer"]),
+        ("x is one of 2, 4", ["integer"], "4"),
+        ("x is one of 2, 4", ["text"]),
+        ("at least 2 of (x > 1, x < 5, x is 9)", ["integer"]),
+    ],
     "texts": [
         ('x is "ǆσ"', [None]),
         ('x is "ık"', [None]),

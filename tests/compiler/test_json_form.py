@@ -153,3 +153,22 @@ def test_a_mutated_file_is_refused_or_fits_the_schema(data):
 def test_the_english_is_read_back_with_its_comments():
     assert json_form.english_in('\ufeff{"english": "# why"}') == "# why"
     assert json_form.english_in("{}") == ""
+
+
+def test_a_list_of_numbers_that_was_stored_as_several_clauses_opens():
+    def stored(english, spelled):
+        events = "Events in orders are dated by day and matched by id."
+        text = json.dumps(
+            json.loads(targetif.parse(f"{events} Target anyone if {spelled}.").to_json())
+            | {"english": f"{events} Target anyone if {english}."}
+        )
+        return targetif.parse(text)
+
+    assert stored("x is missing or one of 2, 4", "x is missing or x is 2 or x is 4").clauses == 1
+    with pytest.raises(PolicyError, match="do not mean what its English says"):
+        stored("x is one of 2, 5", "x is 2 or x is 4")
+    policy = stored(*["she has no orders with shop one of 1, 2"] * 2)
+    export = json.loads(policy.to_json())
+    shops = [{"type": "compare", "column": "shop", "relation": "=", "value": value} for value in "12"]
+    export["statements"][1]["condition"]["column"]["filters"] = [{"type": "or", "operands": shops}]
+    assert targetif.parse(json.dumps(export)) == policy

@@ -123,3 +123,28 @@ def test_a_name_is_no_encoding_to_python(cli, tmp_path):
 def test_a_trace_in_words(text, as_of, line):
     policy = targetif.parse(text)
     assert str(AuditTrace.of(policy.document, as_of)) == line.format(policy.fingerprint)
+
+
+def fingerprint_of(condition):
+    return targetif.parse(f"Target anyone if {condition}.").fingerprint
+
+
+def test_a_list_of_numbers_has_the_fingerprint_of_its_clauses():
+    assert (
+        fingerprint_of("plan is one of 2, 4, 7")
+        == fingerprint_of("plan=7 or plan=4 or plan=2")
+        == "9fe8a106662f"
+    )
+    assert fingerprint_of("plan is missing or 2 or 4, or vip") == "9aba59b59e7b"
+
+
+def test_a_checklist_counts_its_items_in_any_order():
+    assert (
+        fingerprint_of("at least 2 of (a, b, c)")
+        == fingerprint_of("2 or more of (c, a, b)")
+        == "0dec8e6fb978"
+    )
+    assert fingerprint_of("at least 1 of (a, b, c)") == fingerprint_of("a or b or c")
+    assert fingerprint_of("at least 3 of (a, b, c)") == fingerprint_of("a and b and c")
+    lists = "2 of (a, b, c)", "2 of (a, a, b, c)", "2 of (a, b, c, d)", "3 of (a, b, c, d)"
+    assert len({fingerprint_of(f"at least {listed}") for listed in lists}) == len(lists)

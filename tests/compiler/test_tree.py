@@ -4,16 +4,22 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 
 import targetif
 from targetif.compiler import tree_growth as trees
+from targetif.compiler.checked_form import DecisionList
+from targetif.compiler.lower import lower
+from targetif.compiler.proofs import circuit, logic
+from targetif.compiler.python import row_function
+from targetif.compiler.tree import DecisionTree
 from targetif.compiler.tree_growth import Split, depth_of, leaves_of
 from targetif.compiler.vc_bounds import tree_depth
 from targetif.errors import PolicyError
 from targetif.grammar import nodes, walk
 from targetif.grammar.parser import parse_condition
 from tests import strategies
+from tests.analysis.worlds import WORLDS
 
 A, B, C = map(nodes.Flag, map(nodes.ColumnRef, "abc"))
 SVG = "{http://www.w3.org/2000/svg}"
@@ -21,7 +27,7 @@ HOSTILE = 'Target a customer if `<script>&amp;` is "\\N "" \x1b[31m" or b.'
 
 
 def rules(condition):
-    return [(True, condition), (False, nodes.Constant(True))]
+    return trees.asked_first(nodes.Document((nodes.Target(condition),)))
 
 
 def grow(condition):
@@ -64,6 +70,66 @@ def test_a_path_never_asks_twice():
     choice = parse_condition("a and b, or not a and c")
     assert grow(choice) == Split(A, Split(B, True, False), Split(C, True, False))
     assert tree_depth(nodes.Document((nodes.Target(choice),))) == 2
+
+
+def questions(text):
+    return [
+        line.rpartition(": ")[2] for line in str(targetif.parse(text).to_tree()).splitlines() if "?" in line
+    ]
+
+
+@pytest.mark.parametrize(
+    ("condition", "asked"),
+    [
+        ("x > 5 and x > 3", ["x is above 5?"]),
+        ("x > 5 and (x < 2 or a)", ["x is above 5?", "a is true?"]),
+        ("x > 5, or x <= 5 and a", ["x is above 5?", "x is at most 5?", "a is true?"]),
+        ("x is missing or x > 5, or x <= 5 and a", ["x is missing?", "x is above 5?", "a is true?"]),
+        ("x > 5 and x is not missing", ["x is above 5?"]),
+        ('t is "a" and t is not "b"', ['t is "a"?']),
+        ("x is one of 2, 4 and x < 5", ["x is one of 2, 4?"]),
+        ("at least 2 of (x > 5, x > 3, a)", ["x is above 5?", "x is above 3?", "a is true?"]),
+        ("d is within the last 9 days and d is within the last 2 months", ["d is within the last 9 days?"]),
+        ("(she has no orders) and she has no orders in the last 9 days", ["she has no orders?"]),
+        # A table may have both columns.
+        ("x > 5 and X > 3 and X > 2", ["x is above 5?", "X is above 3?"]),
+    ],
+)
+def test_a_path_never_asks_what_it_has_settled(condition, asked):
+    events = "Events in orders are dated by day and matched by id."
+    assert questions(f"{events} Target anyone if {condition}.") == asked
+
+
+def test_a_code_for_a_blank_settles_a_question():
+    assert questions("Treat 9 as missing. Target anyone if x is 9 or a.") == ["a is true?"]
+
+
+def test_a_question_stays_if_the_solver_cannot_settle_it(monkeypatch):
+    monkeypatch.setattr(logic, "SECONDS", 0)
+    monkeypatch.setattr(circuit, "TABLE_ROWS", 0)
+    assert questions("Target anyone if x > 5 and x > 3.") == ["x is above 5?", "x is above 3?"]
+
+
+@strategies.quick_and_thorough(30, strategies.documents(WORLDS[0].schema, 4))
+def test_some_customer_takes_every_branch(document):
+    assume(trees.tree_size(trees.asked_first(document))[0] <= trees.MAX_LEAVES)
+
+    def follow(branch, rows):
+        assert rows
+        if isinstance(branch, Split):
+            asked = row_function(DecisionList.of(lower(branch.question, document)))
+            follow(branch.yes, [row for row in rows if asked(row, None)])
+            follow(branch.no, [row for row in rows if not asked(row, None)])
+
+    follow(DecisionTree(document).root, [row for row, _ in WORLDS[0].customers()])
+
+
+def test_a_checklist_is_asked_until_its_count_is_met_or_out_of_reach():
+    last = Split(C, True, False)
+    assert grow(nodes.AtLeast(2, (A, B, C))) == Split(A, Split(B, True, last), Split(B, last, False))
+    items = ", ".join(f"a{n}" for n in range(20))
+    with pytest.raises(PolicyError, match="352,716 leaves and 20 levels"):
+        targetif.parse(f"Target anyone if at least 10 of ({items}).").to_tree()
 
 
 def test_a_question_that_changes_nothing_is_dropped():

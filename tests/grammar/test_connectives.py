@@ -104,7 +104,7 @@ def test_printing(meaning, english):
 @pytest.mark.parametrize(
     ("text", "english"),
     [
-        ("x is missing or at most 10 and y = 1", "(x is missing or at most 10) and y is 1"),
+        ("x is missing or at most 10 and y = 1", "x is missing or at most 10, and y is 1"),
         ("not x is missing or at most 10", "x is neither missing nor at most 10"),
         ("x is not both above 0 but below 130", "x is not both above 0 and below 130"),
         ("x is 1, or 2, and y = 1", "x is one of 1, 2 and y is 1"),
@@ -120,3 +120,25 @@ def test_printing(meaning, english):
 )
 def test_clauses_beside_connectives(text, english):
     assert print_condition(parse_condition(text)) == english
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "A and B, or C and D",
+        "A or B, and C or D",
+        "A or B, and C, or D and E",
+        "A, and M, and B",
+        "M, and A, or B",
+        # With commas alone, the last part would seem to belong to the group before it.
+        "A and B, or (C and D), and E",
+        "A and (M), or B",
+        # A comma here would end the group.
+        "A, or (M) and B",
+    ],
+)
+def test_parentheses_come_only_where_commas_would_mislead(shape):
+    text = shape.translate(
+        {ord(name): f"{name.lower()} is 1" for name in "ABCDE"} | {ord("M"): "m is missing or 1"}
+    )
+    assert print_condition(parse_condition(text)) == text

@@ -39,7 +39,7 @@ _TRUTH_TABLES = "compiler.truth_tables"
 def _compiler():
     files = sorted((ROOT / "targetif" / "compiler").rglob("[!_]*.py"))
     names = [".".join(file.relative_to(ROOT / "targetif").with_suffix("").parts) for file in files]
-    return [name for name in names if name != _TRUTH_TABLES]
+    return [name for name in names if name != _TRUTH_TABLES and ".proofs." not in name]
 
 
 def _optimizer(*names):
@@ -52,7 +52,6 @@ _EVENTS = [
     "tests/grammar/test_events.py",
     "tests/runtime/events",
     "tests/runtime/test_lottery.py",
-    "tests/analysis/proofs/test_event_facts.py",
 ]
 _KERNEL_TESTS = [f"{_FOLDER}/test_exact_kernels.py"]
 CAMPAIGNS = {

@@ -92,7 +92,8 @@ def test_the_generated_source_compiles(tmp_path):
     tests = [f"{kind} is missing or above 9" for kind in table]
     table |= {"city": Coded(np.arange(9), LEVELS), "new": np.zeros(9, bool), "old": np.zeros(9)}
     policy = targetif.parse(
-        f"Target a customer if ({') or ('.join(tests)}) or (new xor old) or (city is not one of {MANY})."
+        f"Target a customer if ({') or ('.join(tests)}) or (new xor old) or (city is not one of {MANY})"
+        " or at least 2 of (new, old, not new)."
     )
     program = bind(lower_policy(policy.document).formula, as_table(table), date(2024, 1, 1))
     (tmp_path / "mask.cu").write_text(FusedKernel(program).source)
@@ -100,3 +101,19 @@ def test_the_generated_source_compiles(tmp_path):
         ["nvcc", "-std=c++17", "-ptx", "-o", tmp_path / "mask.ptx", tmp_path / "mask.cu"], check=True
     )
     assert ".entry mask" in (tmp_path / "mask.ptx").read_text()
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
+def test_a_checklist_in_the_generated_source_counts_right_as_plain_cpp(tmp_path):
+    policy = targetif.parse(
+        "Target anyone if at least 2 of (x > 2, x is one of 1, 4, 7, x is not 4) xor x > 7."
+    )
+    program = bind(lower_policy(policy.document).formula, as_table({"x": np.arange(9)}), date(2024, 1, 1))
+    mask = FusedKernel(program).source.partition("answers.at[i] = ")[2].partition(";")[0]
+    (tmp_path / "mask.cpp").write_text(
+        'extern "C" int putchar(int); long long exact(long long cell) { return cell; }'
+        "struct { long long at[9] = {0, 1, 2, 3, 4, 5, 6, 7, 8}; } cells0;"
+        f"int main() {{ for (int i = 0; i < 9; ++i) putchar('0' + {mask}); }}"
+    )
+    subprocess.run(["g++", "-o", tmp_path / "mask", tmp_path / "mask.cpp"], check=True)
+    assert subprocess.run(tmp_path / "mask", capture_output=True, text=True).stdout == "010111110"

@@ -8,13 +8,13 @@ from itertools import islice, product
 from typing import TYPE_CHECKING, Any
 
 from targetif.analysis.diff.difference import Counts, Difference, Move, Verdict, Witness
-from targetif.analysis.proofs.logic import SECONDS, Logic
-from targetif.analysis.proofs.netlist import UndecidedError
 from targetif.compiler.as_of import AsOf, as_of_day, as_of_time
 from targetif.compiler.cells import TIME_UNITS
 from targetif.compiler.checked_form import Read
 from targetif.compiler.column_kinds import Kind
 from targetif.compiler.lower import blank_codes, lower_policy
+from targetif.compiler.proofs.logic import SECONDS, Logic
+from targetif.compiler.proofs.netlist import UndecidedError
 from targetif.errors import DataError
 from targetif.grammar import walk
 from targetif.grammar.nodes import AlsoTarget, Constant, Decision, Document, Standing, Target

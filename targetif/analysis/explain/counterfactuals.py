@@ -7,8 +7,8 @@ from functools import cache
 from typing import Any
 
 from targetif.analysis.explain.customer import CustomerCase
-from targetif.analysis.proofs.axes import Axis
 from targetif.compiler.column_kinds import Kind
+from targetif.compiler.proofs.axes import Axis
 from targetif.grammar import walk
 from targetif.grammar.nodes import Clause
 from targetif.runtime.row import ROW_FAULTS, policy_function

@@ -7,11 +7,11 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from targetif.analysis.explain.hindsight import past_dates
-from targetif.analysis.proofs.logic import Logic
-from targetif.analysis.proofs.netlist import UndecidedError
 from targetif.compiler.checked_form import DecisionList
 from targetif.compiler.column_kinds import find_column
 from targetif.compiler.lower import Lowering, lower_policy
+from targetif.compiler.proofs.logic import Logic
+from targetif.compiler.proofs.netlist import UndecidedError
 from targetif.compiler.python import operand_value, row_function
 from targetif.compiler.times import decision_time, read_time
 from targetif.errors import DataError

@@ -9,12 +9,12 @@ from typing import Any, Literal
 from targetif.analysis.explain.counterfactuals import least_changes
 from targetif.analysis.explain.customer import ClauseEvaluator, CustomerCase, Fact
 from targetif.analysis.explain.phrasing import FactPrinter, as_json, receives
-from targetif.analysis.proofs.netlist import UndecidedError
 from targetif.compiler.as_of import AsOf, as_of_day, as_of_time
 from targetif.compiler.cells import fold, read_today
 from targetif.compiler.checked_form import Read, reads_of
 from targetif.compiler.lottery import Lottery
 from targetif.compiler.lower import lower_policy
+from targetif.compiler.proofs.netlist import UndecidedError
 from targetif.errors import DataError
 from targetif.grammar import walk
 from targetif.grammar.nodes import And, Decision, Document, Operand, Value

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TypeAlias
 
 from targetif.analysis.lint.findings import Finding, finding, quote
-from targetif.analysis.proofs.logic import Logic
-from targetif.analysis.proofs.netlist import UndecidedError
 from targetif.compiler.cells import TIME_UNITS
 from targetif.compiler.checked_form import Summary
 from targetif.compiler.column_kinds import Kind
 from targetif.compiler.lower import Lowering
+from targetif.compiler.proofs.logic import Logic
+from targetif.compiler.proofs.netlist import UndecidedError
 from targetif.errors import FileError, PolicyError
 from targetif.files import read_text
 from targetif.grammar import walk

@@ -60,8 +60,13 @@ def data_findings(
     for clause, matches in usable.items():
         # A policy may well say where blanks go before there are any.
         if len(table) and not matches and not isinstance(clause, nodes.Missing) and clause not in explained:
-            message = f"{quote(clause, document)} is true of no row in the data."
-            found.append(finding("matches-no-row", clause, message, "Check the value and its unit."))
+            found.append(_matches_no_row(clause, document))
+        elif matches and isinstance(walk.when_filled(clause), nodes.OneOfNumbers):
+            found += (
+                _matches_no_row(test, document)
+                for test in dict.fromkeys(walk.one_by_one(clause))
+                if not formula_mask(lowering.formula(test), table, as_of).any()
+            )
     stopped = {operand_key(stop.clause) for stop in stops if stop.rule == "unstated-never-blanks"}
     blanks = [_blanks(*pair) for pair in safeguards.blanks().items() if operand_key(pair[0]) not in stopped]
     rates: list[TargetingRate] = []
@@ -74,6 +79,11 @@ def data_findings(
         rates, unequal = protected_rates(document, table, protected, as_of)
         found += unequal
     return [*found, *_codes(document, list(usable), table), *blanks], rates
+
+
+def _matches_no_row(clause: Clause, document: Document) -> Finding:
+    message = f"{quote(clause, document)} is true of no row in the data."
+    return finding("matches-no-row", clause, message, "Check the value and its unit.")
 
 
 def _of_the_ids(document: Document, table: Table) -> list[Finding]:
@@ -157,9 +167,9 @@ def _codes(document: Document, clauses: list[Clause], table: Table) -> Iterator[
             continue
         if (code := likely_code(table.read(read))) is None:
             continue
-        column, test = read.column, walk.when_filled(clause)
+        column, tests = read.column, walk.one_by_one(clause)
         answers = {condition_holds(clause, {column: cell}) for cell in (code, None)}
-        if len(answers) > 1 and test != nodes.Compare(clause.operand, "=", Decimal(code)):
+        if len(answers) > 1 and nodes.Compare(clause.operand, "=", Decimal(code)) not in tests:
             reported.add(fold(column))
             message = f"`{column}` holds {code}, which looks like a code for a blank but counts as a number."
             advice = f"If it is one, add `Treat {code} as missing in {print_name(column)}.`"

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from targetif.analysis.lint.findings import Finding, finding, quote
 from targetif.analysis.lint.redundancy import Redundancy
-from targetif.analysis.proofs.logic import SECONDS, Logic
-from targetif.analysis.proofs.netlist import TRUE, UndecidedError
+from targetif.compiler.proofs.logic import SECONDS, Logic
+from targetif.compiler.proofs.netlist import TRUE, UndecidedError
 from targetif.grammar import walk
 from targetif.grammar.nodes import And, Condition, Constant, Document, Never, Send, Sentence
 from targetif.grammar.printer import print_action

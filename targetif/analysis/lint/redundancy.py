@@ -1,12 +1,12 @@
 """Find the clauses and rules that change no decision, and the shorter statements without them."""
 
 from collections.abc import Iterable
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 
 from targetif.analysis.lint.findings import Finding, finding, quote
-from targetif.analysis.proofs.logic import Logic
-from targetif.analysis.proofs.netlist import FALSE, TRUE
 from targetif.compiler.column_kinds import fold, operand_key
+from targetif.compiler.proofs.logic import Logic
+from targetif.compiler.proofs.netlist import FALSE, TRUE
 from targetif.grammar import nodes, walk
 from targetif.grammar.nodes import Condition, Document, Sentence, Statement
 
@@ -94,6 +94,8 @@ class Redundancy:
             return condition if inner == condition.part else walk.negate(inner)
         if isinstance(condition, nodes.Xor):
             return self._prune_xor(condition, matters, fixable)
+        if isinstance(condition, nodes.AtLeast):
+            return self._prune_checklist(condition, matters, fixable)
         if not isinstance(condition, nodes.And | nodes.Or):
             return condition
         sign = 1 if isinstance(condition, nodes.And) else -1
@@ -119,6 +121,32 @@ class Redundancy:
                     rest = self._prune(other, matters, fixable)
                     return rest if constant == FALSE else walk.negate(rest)
         return walk.rebuild(condition, lambda side: self._prune(side, matters, fixable))
+
+    def _prune_checklist(self, checklist: nodes.AtLeast, matters: int, fixable: bool) -> Condition:
+        """An item goes if, wherever it would tip the count, it is always false or always true."""
+        circuit, signal = self._circuit, self._logic.signal
+        count, parts = checklist.count, list(checklist.parts)
+        after = [TRUE, *[FALSE] * count]
+        before = list(accumulate(map(signal, parts[:-1]), circuit.counted, initial=after))
+        for at, part in reversed(list(enumerate(parts))):
+            one_short, enough = (
+                circuit.any(circuit.all([before[at][some], after[total - some]]) for some in range(total + 1))
+                for total in (count - 1, count)
+            )
+            tips, others = circuit.all([matters, one_short, -enough]), parts[:at] + parts[at + 1 :]
+            fixed = (
+                constant
+                for constant, sign in ((nodes.Constant(False), 1), (nodes.Constant(True), -1))
+                if not isinstance(walk.at_least(count, [*others, constant]), nodes.Constant)
+                and not circuit.possible(tips, sign * signal(part))
+            )
+            if not _places_blanks(part, others) and (constant := next(fixed, None)):
+                self._report(part, fixable)
+                parts[at] = constant
+            else:
+                parts[at] = self._prune(part, tips, fixable)
+            after = circuit.counted(after, signal(parts[at]))
+        return checklist if tuple(parts) == checklist.parts else walk.at_least(count, parts)
 
     def _report(self, part: Condition, fixable: bool) -> None:
         signal = self._logic.signal(part)

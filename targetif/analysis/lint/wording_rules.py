@@ -9,7 +9,7 @@ from itertools import pairwise
 from targetif.analysis.lint.findings import Finding, finding
 from targetif.compiler.column_kinds import Kind, fold, operand_key, wanted_kind
 from targetif.grammar import walk
-from targetif.grammar.nodes import Call, Clause, Define, Document, Or
+from targetif.grammar.nodes import AtLeast, Call, Clause, Define, Document, Or
 from targetif.grammar.printer import Printer
 from targetif.grammar.scanner import scan, unquote
 from targetif.grammar.source import Source
@@ -55,10 +55,12 @@ def running_nots(document: Document, source: Source) -> Iterator[Finding]:
     """
     printer = Printer(document)
     nodes = {id(node): node for node in walk.all_nodes(document)}
-    for chain in (node for node in nodes.values() if isinstance(node, Or)):
+    for chain in (node for node in nodes.values() if isinstance(node, Or | AtLeast)):
         for first, second in pairwise(chain.parts):
             between = source.words(walk.place(first).end, walk.place(second).start)
-            if between.lower() == "or" and printer.not_runs_on(first, second):
+            if between.lower() == ("or" if isinstance(chain, Or) else ",") and printer.not_runs_on(
+                first, second
+            ):
                 message = "The `not` in this phrase seems to cover the next one too, but it does not."
                 apart = "If it should not, put this phrase in parentheses."
                 advice = f"{apart} If it should, write `neither ... nor`."

@@ -3,6 +3,7 @@
 The plain `spend > 129.99` is used wherever it is right for every type that the column may have.
 """
 
+from collections.abc import Sequence
 from decimal import Decimal
 
 from sqlglot import exp
@@ -38,6 +39,16 @@ def comparison(
     if storage == "integer":
         return _as_integer(engine, cell, relation, value)
     return _of_any_type(engine, cell, relation, value, plain)
+
+
+def one_of(engine: SqlEngine, cell: Sql, storage: Storage | None, values: Sequence[Decimal]) -> Sql:
+    """SQL for `cell IN (values)`, or a chain of OR where IN could answer otherwise than `=` does."""
+    # IN brings all values to one type. In SQLite it drops their affinity, and Spark may make them text.
+    is_alike = engine.name != "sqlite" and (engine.name != "spark" or storage is not None)
+    are_whole = all(value == int(value) and abs(value) < 2**63 for value in values)
+    if is_alike and (all(map(_is_exact_in_float32, values)) or (are_whole and storage == "integer")):
+        return build.one_of(cell, [_literal(engine, value) for value in values])
+    return build.any_of([comparison(engine, cell, storage, "=", value) for value in values])
 
 
 def _of_any_type(engine: SqlEngine, cell: Sql, relation: Relation, value: Decimal, plain: Sql) -> Sql:

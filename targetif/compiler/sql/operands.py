@@ -27,6 +27,7 @@ from targetif.compiler.checked_form import (
     Summary,
     Test,
     Within,
+    leaves,
 )
 from targetif.compiler.column_kinds import Kind
 from targetif.compiler.sql import build, numbers, texts
@@ -47,6 +48,9 @@ def formula_sql(formula: Formula[Test], known: Mapping[Operand, SqlOperand]) -> 
     match formula:
         case AllOf(parts):
             return build.all_of([formula_sql(part, known) for part in parts])
+        case AnyOf((Within(Read(kind=Kind.NUMBER, summary=None) as operand), *_)):
+            # This is a list of numbers. The `or` between two clauses is written by `expression`.
+            return known[operand].among([test.bounds[0][1] for test in leaves(formula)])
         case AnyOf(parts):
             return build.any_of([formula_sql(part, known) for part in parts])
         case Negated(part):
@@ -180,7 +184,7 @@ class SqlOperand:
         """The cell as an exact number of six decimal places, or as whole millionths in SQLite."""
         name, storage, cell = self.engine.name, self._number_type, self.cell
         if storage == "text" and name != "sqlite":
-            self._number([])
+            self._compared_type()
         if name == "sqlite":
             return build.call("ROUND", exp.Mul(this=cell, expression=build.number(MILLION)))
         if storage in ("integer", "decimal"):
@@ -218,17 +222,27 @@ class SqlOperand:
             return None
         return build.all_of([unread, build.negated(self._is_blank_text())])
 
-    def _number(self, bounds: list[tuple[nodes.Relation, Decimal]]) -> Sql:
-        storage = self._number_type
-        if storage == "text":
+    def among(self, values: list[Decimal]) -> Sql:
+        """SQL that is true if the cell is one of these numbers."""
+        return self._if_filled([numbers.one_of(self.engine, self.cell, self._compared_type(), values)])
+
+    def _compared_type(self) -> Storage | None:
+        if (storage := self._number_type) == "text":
             raise PolicyError(
                 f"`{self.stored.name}` is stored as text, which SQL would not compare as numbers. "
                 f"Convert the column in the database, and give {type_option(self.stored.name, 'double')}."
             )
+        return storage
+
+    def _number(self, bounds: list[tuple[nodes.Relation, Decimal]]) -> Sql:
+        storage = self._compared_type()
         parts = [numbers.comparison(self.engine, self.cell, storage, sign, limit) for sign, limit in bounds]
         capped = any(isinstance(part, exp.EQ | exp.LT | exp.LTE) for part in parts)
         if not capped and (guard := numbers.is_a_number(self.engine, self.cell, storage)) is not None:
             parts.append(guard)
+        return self._if_filled(parts)
+
+    def _if_filled(self, parts: list[Sql]) -> Sql:
         # Unlike COALESCE, this form lets an engine use an index or skip blocks.
         present = exp.Is(this=self.cell, expression=exp.Not(this=exp.Null()))
         return build.all_of([present, *parts, *map(build.negated, self._number_codes())])

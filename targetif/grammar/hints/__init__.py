@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from targetif.grammar.hints import events, predicates, statements, subjects
+from targetif.grammar.hints import checklists, events, predicates, statements, subjects
 from targetif.grammar.hints.failure import Failure, Hint, unexpected
 from targetif.grammar.lexer import Lexer, Token
 from targetif.grammar.scanner import LINE_BREAK
@@ -10,6 +10,7 @@ from targetif.grammar.source import ParseError
 
 # The first that has something to say is shown.
 _HINTS: tuple[Callable[[Failure], Hint], ...] = (
+    checklists.bad_checklist,
     statements.stray,
     statements.send_rule,
     statements.bad_statement,

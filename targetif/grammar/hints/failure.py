@@ -30,7 +30,6 @@ EXPECTED = {
     "VERDICT": 'a comma, `: target.`, `: do not target.` or `: send "ACTION".`',
     "_NOR": "`nor`, as in `neither A nor B`",
     "IS": f"`is`, as in {CLAUSES}",
-    "OPEN": "the items in parentheses, as in `at least 2 of (A, B, C)`",
     "CLOSE": "`and`, `or` or a closing parenthesis",
     "STOP": "`and`, `or` or a full stop",
     "$END": "`and`, `or` or the end of the condition",

@@ -134,7 +134,7 @@ def _comparison(clause: nodes.Clause) -> nodes.Clause:
 
 
 def _cuts(clauses: Iterable[nodes.Clause], as_of: date | None) -> Iterator[_Cut]:
-    for clause in map(_comparison, clauses):
+    for clause in (test for whole in clauses for test in walk.one_by_one(whole)):
         match clause:
             case nodes.Compare(_, relation, value) | nodes.CompareDate(_, relation, value):
                 sides = {">": [True], "<=": [True], ">=": [False], "<": [False]}.get(relation, [False, True])

@@ -13,8 +13,8 @@ import numpy as np
 from targetif.compiler import lower
 from targetif.compiler.as_of import as_of_day
 from targetif.compiler.cells import TIME_UNITS, fold
-from targetif.compiler.checked_form import Operand, Read, Within, leaves, reads_of
-from targetif.compiler.column_kinds import Kind, operand_key
+from targetif.compiler.checked_form import Formula, Operand, Read, Test, Within, leaves, reads_of
+from targetif.compiler.column_kinds import Kind, operand_key, wanted_kind
 from targetif.compiler.lower import Lowering
 from targetif.grammar import nodes, walk
 from targetif.grammar.clause_printer import print_name, print_value
@@ -55,8 +55,11 @@ class AmbiguousCells:
         self._document, lowering = document, Lowering.of(document)
         clauses = dict.fromkeys(walk.decision_clauses(document))
         self._operands = {clause: lowering.operand(clause) for clause in clauses}
-        tests = ((clause, test) for clause in clauses for test in leaves(lowering.formula(clause)))
-        self._bounds = {clause: test for clause, test in tests if type(test) is Within}
+        self._limits = {
+            clause: _largest_limit(lowering.formula(clause))
+            for clause in clauses
+            if wanted_kind(clause) is Kind.NUMBER
+        }
         self._in_never = set(walk.never_clauses(document))
         self._named = lower.named_marks(clauses)
 
@@ -70,8 +73,8 @@ class AmbiguousCells:
             column = operand_values(table, operand)
             if found := next(self._in_clause(clause, operand, column, table, as_of), None):
                 tally.found[clause] = found
-            if operand.unit in _PERCENT and clause in self._bounds and column.kind is Kind.NUMBER:
-                tally.scales[clause] = _scale(column, _largest_limit(self._bounds[clause]))
+            if operand.unit in _PERCENT and clause in self._limits and column.kind is Kind.NUMBER:
+                tally.scales[clause] = _scale(column, self._limits[clause])
         tally.found |= self._centuries(table, as_of)
         return tally
 
@@ -81,7 +84,7 @@ class AmbiguousCells:
                 yield Stop("ambiguous-cell", clause, *tally.found[clause])
             elif clause in tally.scales:
                 filled, fractions, near = tally.scales[clause]
-                limit = _largest_limit(self._bounds[clause])
+                limit = self._limits[clause]
                 if limit and 2 * fractions > filled and not near:
                     problem = (
                         f"`{clause.operand}` is in percent, so {limit:f}% means {limit:f}. But its cells "
@@ -207,8 +210,9 @@ def _duration(operand: Operand, column: Column) -> Iterator[tuple[str, str]]:
             )
 
 
-def _largest_limit(test: Within) -> Decimal:
-    return max(abs(limit) for _, limit in test.bounds if isinstance(limit, Decimal))
+def _largest_limit(formula: Formula[Test]) -> Decimal:
+    bounds = (bound for test in leaves(formula) if isinstance(test, Within) for bound in test.bounds)
+    return max(abs(limit) for _, limit in bounds if isinstance(limit, Decimal))
 
 
 def _scale(column: Column, limit: Decimal) -> Array:

@@ -131,8 +131,9 @@ class Safeguards:
 
 def _far_percentage(clause: nodes.Clause, column: Column) -> Stop | None:
     """An error if a `Never` threshold is far above a column of percentages: 1 beside 2% may mean 1%."""
-    test, largest = walk.when_filled(clause), column.largest_percentage
-    if largest is None or not isinstance(test, nodes.Compare) or test.value <= 2 * largest:
+    tests = (test for test in walk.one_by_one(clause) if isinstance(test, nodes.Compare))
+    test, largest = max(tests, key=lambda test: test.value, default=None), column.largest_percentage
+    if largest is None or test is None or test.value <= 2 * largest:
         return None
     problem = (
         f"`{column.name}` is written in per cent, so {test.value:f} means {test.value:%}, "

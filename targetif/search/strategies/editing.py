@@ -1,7 +1,8 @@
 """Improving today's policy with a few edits.
 
 An edit replaces a clause (which may shift or negate it), drops one, adds one, swaps "and" for "or" in a
-group, or changes what a rule sends. A new rule of one clause is one edit too.
+group, moves a checklist's count by one, or changes what a rule sends. A new rule of one clause is one
+edit too.
 """
 
 from collections.abc import Iterator, Sequence
@@ -149,6 +150,14 @@ class _Editor:
         elif isinstance(node, nodes.Xor):
             yield from (nodes.Xor(left, node.right) for left in self._variants(node.left))
             yield from (nodes.Xor(node.left, right) for right in self._variants(node.right))
+        elif isinstance(node, nodes.AtLeast):
+            count, parts = node.count, node.parts
+            yield from (nodes.AtLeast(new, parts) for new in (count - 1, count + 1) if 0 < new <= len(parts))
+            yield from (nodes.AtLeast(new, (*parts, nodes.Hole())) for new in (count, count + 1))
+            for at, item in enumerate(parts):
+                yield from (
+                    nodes.AtLeast(count, (*parts[:at], new, *parts[at + 1 :])) for new in self._variants(item)
+                )
         elif isinstance(node, nodes.And | nodes.Or):
             yield (nodes.Or if isinstance(node, nodes.And) else nodes.And)(node.parts)
             for at, operand in enumerate(node.parts):

@@ -2,9 +2,10 @@ from datetime import date
 
 import pytest
 
+import targetif
 from targetif.analysis.diff.difference import Counts, Move
 from targetif.analysis.diff.equivalence import diff_documents
-from targetif.analysis.proofs import logic
+from targetif.compiler.proofs import logic
 from targetif.grammar.parser import parse_policy
 
 
@@ -107,3 +108,16 @@ def test_the_counts_of_two_parts_add_up_without_row_numbers():
     )
     moves = Move("A", "B", 3), Move("A", None, 2), Move(None, "A", 1)
     assert first + second == Counts(rows=7, old=5, new=4, added=1, dropped=2, switched=3, moves=moves)
+
+
+def test_long_checklists_are_compared_by_proof():
+    def checklist(count, items):
+        return targetif.parse(f"Target anyone if at least {count} of ({', '.join(items)}).")
+
+    items = [f"x{n} > {n}" for n in range(20)]
+    others = checklist(10, items[::-1]), checklist(11, items), checklist(10, ["x0 > -1", *items[1:]])
+    assert [checklist(10, items).diff(other).verdict for other in others] == [
+        "equivalent",
+        "narrower",
+        "broader",
+    ]

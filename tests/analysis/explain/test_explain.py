@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import targetif
 from targetif.analysis.examples import run_examples
 from targetif.analysis.explain.explanation import explain
 from targetif.errors import DataError
@@ -146,3 +147,15 @@ def test_an_earlier_rule_is_a_reason_where_it_could_have_applied():
 def test_examples_that_name_an_action(example, problem):
     (outcome,) = run_examples(parse_policy(f"{TIERS} Example: {example}.")).outcomes
     assert outcome.problem == problem
+
+
+def test_a_checklist_is_explained_by_the_items_that_settle_it():
+    policy = targetif.parse("Target anyone if at least 2 of (plan is one of 2, 4, age > 30, spend > 5).")
+    met = policy.explain({"plan": 4, "age": 40, "spend": None})
+    assert [reason.text for reason in met.reasons] == [
+        "plan is 4, which is one of 2, 4",
+        "age is 40, which is above 30",
+    ]
+    unmet = policy.explain({"plan": 3, "age": 20, "spend": 9})
+    assert [reason.clause for reason in unmet.reasons] == ["plan is one of 2, 4", "age is above 30"]
+    assert "if plan were one of 2, 4" in str(unmet)

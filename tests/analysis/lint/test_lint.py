@@ -2,9 +2,10 @@
 
 import pytest
 
+import targetif
 from targetif.analysis.lint.findings import RULES
 from targetif.analysis.lint.linter import fix_text, lint_text
-from targetif.analysis.proofs import logic
+from targetif.compiler.proofs import logic
 from targetif.errors import UsageError
 from tests.conftest import ROOT
 
@@ -218,6 +219,38 @@ def test_fix_keeps_comments_and_other_statements():
 def test_fix_removes_an_idle_rule():
     text = 'Send "A" if x > 1; otherwise send "A" if x > 5; otherwise send "B".'
     assert fix_text(text) == 'Send "A" if x is above 1;\notherwise send "B".'
+
+
+@pytest.mark.parametrize(
+    ("condition", "fixed"),
+    [
+        ("at least 2 of (a, b, c, (x > 5 and x < 3))", "at least 2 of (a is true, b is true, c is true)"),
+        ("x > 5 and at least 2 of (a, b is true, x is above 3)", "x is above 5, and a is true or b is true"),
+        ("at least 2 of (x > 9, x > 5, x > 3)", "x is above 5"),
+        ("at least 2 of (a, b, (x > 5 and x > 3))", "at least 2 of (a is true, b is true, x is above 5)"),
+    ],
+)
+def test_fix_shortens_a_checklist(condition, fixed):
+    assert fix_text(target(condition)).strip() == target(fixed).strip()
+
+
+@pytest.mark.parametrize("count", [1, 2, 10, 19, 20])
+def test_a_long_checklist_has_nothing_to_drop(count):
+    items = ", ".join(f"x{n} > {n}" for n in range(20))
+    assert rules(target(f"at least {count} of ({items})")) == ["too-many-clauses"]
+
+
+def test_each_number_of_a_list_is_checked_against_the_data():
+    (found,) = lint_text(target("visits is one of 2, 44"), data=DATA).findings
+    assert found.message == "`visits is 44` is true of no row in the data."
+    assert rules(target("years is one of 3, -999"), data=DATA) == []
+
+
+def test_a_not_that_seems_to_run_on_in_a_checklist():
+    phrases = 'Define "has not opened" as a. Define "clicked" as b.'
+    text = target("at least 2 of (she has not opened, clicked, c)", phrases)
+    assert rules(text) == ["ambiguous"]
+    assert rules(targetif.format_text(text)) == []
 
 
 def test_a_thousand_clauses():

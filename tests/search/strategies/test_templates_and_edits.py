@@ -207,6 +207,32 @@ def test_edits_repair_a_policy_and_are_valued_against_it(cli, tmp_path):
     assert (tmp_path / "today.policy").read_text() == start
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"template": "Target a customer if at least 2 of (a, ..., ...)"},
+        *(
+            {"start": targetif.parse(f"Target a customer if {start}."), "edits": 1}
+            for start in (
+                "at least 3 of (a, b, d)",
+                "at least 2 of (a, b, c)",
+                "at least 2 of (a, b)",
+                "at least 2 of (a, b, c, d)",
+            )
+        ),
+    ],
+)
+def test_a_checklist_is_filled_or_mended(options):
+    table = shop()
+    responds = mask("at least 2 of (a, b, d)", table)
+    table["sales"] = table["mailed"] * np.where(responds, 2.0, -1.0) + np.random.default_rng(0).normal(
+        size=3000
+    )
+    result = find_policy(experiment(table), **options, **RAW)
+    assert "at least 2 of" in str(result.policy)
+    assert (result.policy.mask(table) == responds).all()
+
+
 def test_a_policy_that_is_already_best_is_left_alone():
     start = targetif.parse("Target a customer if c, or b and a.")
     result = find_policy(experiment(shop(rows=8000)), start=start, edits=3)

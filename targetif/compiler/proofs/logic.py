@@ -1,4 +1,4 @@
-"""Turns conditions into a Boolean circuit over every possible customer, for lint, diff and explain."""
+"""Turns conditions into a Boolean circuit over every possible customer, to prove things of them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,13 +7,13 @@ from decimal import Decimal
 from itertools import permutations
 from typing import Any
 
-from targetif.analysis.proofs.axes import STEPS, Axis, age_axis, make_axis, offset, scale
-from targetif.analysis.proofs.circuit import Circuit
-from targetif.analysis.proofs.event_facts import EventFacts
-from targetif.analysis.proofs.netlist import FALSE, TRUE
 from targetif.compiler.checked_form import Blank, Formula, Operand, Read, Test, TimeAgo, Within, leaves
 from targetif.compiler.column_kinds import Kind, fold
 from targetif.compiler.lower import Lowering
+from targetif.compiler.proofs.axes import STEPS, Axis, age_axis, make_axis, offset, scale
+from targetif.compiler.proofs.circuit import Circuit
+from targetif.compiler.proofs.event_facts import EventFacts
+from targetif.compiler.proofs.netlist import FALSE, TRUE
 from targetif.grammar import nodes, walk
 from targetif.grammar.nodes import Condition, Document, Period, Relation
 

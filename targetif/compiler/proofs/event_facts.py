@@ -9,10 +9,10 @@ from decimal import Decimal
 from itertools import permutations
 from math import ceil, floor
 
-from targetif.analysis.proofs.circuit import Circuit
-from targetif.analysis.proofs.netlist import FALSE
 from targetif.compiler.cells import fold
 from targetif.compiler.checked_form import Among, Blank, Formula, Limit, Read, Summary, Test, TimeAgo, Within
+from targetif.compiler.proofs.circuit import Circuit
+from targetif.compiler.proofs.netlist import FALSE
 from targetif.grammar.nodes import Period, Relation, Window
 
 # Beyond so many values from one table, they are taken to be unrelated. That can only hide a proof.

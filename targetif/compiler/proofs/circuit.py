@@ -6,16 +6,17 @@ truth table and answers "no" too. The rest goes to Z3 (z3_solver.py), which most
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import pairwise
 from math import prod
 from random import Random
 from typing import TYPE_CHECKING
 
-from targetif.analysis.proofs.axes import Axis
-from targetif.analysis.proofs.netlist import FALSE, TRUE, Netlist
+from targetif.compiler.proofs.axes import Axis
+from targetif.compiler.proofs.netlist import FALSE, TRUE, Netlist
 
 if TYPE_CHECKING:
-    from targetif.analysis.proofs.z3_solver import Solver
+    from targetif.compiler.proofs.z3_solver import Solver
 
 TABLE_ROWS = 2**15
 SAMPLE_ROWS = 2**12
@@ -48,7 +49,7 @@ class Circuit(Netlist):
 
     @cached_property
     def solver(self) -> "Solver":
-        from targetif.analysis.proofs.z3_solver import Solver
+        from targetif.compiler.proofs.z3_solver import Solver
 
         return Solver(self, self._seconds)
 
@@ -86,12 +87,12 @@ class Circuit(Netlist):
 
     def at_least(self, count: int, signals: Sequence[int]) -> int:
         """The wire that is true when `count` or more of `signals` are."""
-        reached = [TRUE, *[FALSE] * count]  # Whether so many are true, of the signals so far.
-        for seen, signal in enumerate(sorted(signals), 1):
-            # A number that the remaining signals could not bring up to `count` is of no use.
-            for number in range(min(seen, count), max(0, count - len(signals) + seen - 1), -1):
-                reached[number] = self.any([reached[number], self.all([reached[number - 1], signal])])
-        return reached[count]
+        # In one order, so that two checklists of the same items share their gates.
+        return reduce(self.counted, sorted(signals, key=abs), [TRUE, *[FALSE] * count])[count]
+
+    def counted(self, tally: list[int], signal: int) -> list[int]:
+        """A `tally` with one more signal counted. Its wire at index n says that n or more are true."""
+        return [TRUE, *(self.any([same, self.all([fewer, signal])]) for fewer, same in pairwise(tally))]
 
     def among(self, axis: Axis, cells: Iterable[int]) -> int:
         """The circuit wire that is true when the column has one of `axis`'s values at the indexes `cells`."""

@@ -8,8 +8,8 @@ from typing import Any
 
 import z3
 
-from targetif.analysis.proofs.axes import Axis
-from targetif.analysis.proofs.netlist import TRUE, Netlist, UndecidedError
+from targetif.compiler.proofs.axes import Axis
+from targetif.compiler.proofs.netlist import TRUE, Netlist, UndecidedError
 
 
 class Solver:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from targetif.analysis.proofs.axes import Axis
+from targetif.compiler.proofs.axes import Axis
 
 # A signal is a positive number, and its negative is its complement.
 TRUE, FALSE = 1, -1

@@ -1,1 +1,0 @@
-"""Proofs about every possible customer, on which `lint`, `diff` and `explain` rest."""

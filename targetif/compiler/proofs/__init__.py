@@ -1,0 +1,1 @@
+"""Proofs about every possible customer, on which trees, `lint`, `diff` and `explain` rest."""
