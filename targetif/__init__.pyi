@@ -19,6 +19,7 @@ from .policy import load as load
 from .policy import parse as parse
 from .report.reports import make_report as make_report
 from .search.assessment.complexity import complexity as complexity
+from .search.estimator import PolicyEstimator as PolicyEstimator
 from .tables.batches import open_batches as open_batches
 from .tables.reading import read_table as read_table
 from .tables.table import Coded as Coded
