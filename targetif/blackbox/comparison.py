@@ -33,6 +33,7 @@ from targetif.search.options import SearchOptions
 from targetif.search.partitions import Partitions
 from targetif.search.selection import PLAIN, WITH_XOR
 from targetif.search.training import Training, allowed_rows, with_vocabulary
+from targetif.search.wording.caveats import filled_in_notes
 from targetif.words import listed
 
 Announce: TypeAlias = Callable[[str], None]
@@ -160,6 +161,8 @@ class _Comparer:
                 ex_post = self._ex_post(selection, best, sentence)
         cost, firm = scorer.cost(sentence, best), request.keywords(Exposure)
         asked = {"models": [*self.fits], "decisions": request.model_list.columns, "project": request.project}
+        said = [*trees.values(), *([ex_post.policy] if ex_post else [])]
+        filled_in = filled_in_notes((policy.document for policy in said), self.whole)
         return Comparison(
             search=self.found,
             models={model.name: model for model in models},
@@ -169,7 +172,9 @@ class _Comparer:
             lengths=lengths,
             ex_post=ex_post,
             compliance=Compliance.of(Exposure(**firm), cost) if firm else None,
-            notes=(*self._notes(selection, models, best), *self.found.notes),
+            notes=tuple(
+                dict.fromkeys([*self._notes(selection, models, best), *filled_in, *self.found.notes])
+            ),
             options=asked | firm | {name: getattr(request, name) for name in SearchOptions.declared()},
             libraries=("scikit-learn", *request.model_list.libraries),
         )

@@ -11,10 +11,13 @@ from targetif.experiment.inference.group_rates import rate_blocks
 from targetif.experiment.inference.guardrails import Guardrail, guardrail_blocks
 from targetif.experiment.inference.lift import Lift, lift_blocks
 from targetif.experiment.inference.policy_value import policy_quote
-from targetif.layout import Block, Detail, Displayable, Heading, Notes, Private, Quote, TextTable
+from targetif.grammar import nodes
+from targetif.layout import Block, Detail, Displayable, Heading, Notes, Private, Quote, TextTable, Verbatim
+from targetif.option_names import option
 from targetif.policy import Policy
 from targetif.search.assessment.complexity import Complexity
 from targetif.search.assessment.resampling import Bootstrap, Stability
+from targetif.search.wording.starter import starter_vocabulary
 
 # An alternative that keeps less of the gain than this is no runner-up.
 _NEAR_BEST = 0.5
@@ -157,6 +160,12 @@ class SearchResult(Displayable):
         return self.policy.clauses
 
     @property
+    def starter_vocabulary(self) -> str:
+        """Words for the sentence's columns, as the text of a vocabulary to edit; none if one was given."""
+        has_words = self.options.get("vocabulary") or self.policy.document.all(nodes.Define)
+        return "" if has_words else starter_vocabulary(self.policy.document)
+
+    @property
     def proof(self) -> str:
         """A sentence for the user on whether the policy is proven optimal, and among which sentences."""
         if self.proven_optimal:
@@ -195,6 +204,10 @@ class SearchResult(Displayable):
         for other in self.alternatives:
             yield other.quote() if other.kept >= _NEAR_BEST else Detail([other.quote()])
         yield from self.optional_blocks()
+        if starter := self.starter_vocabulary:
+            yield Heading("In your own words")
+            yield f"For a sentence in your own words, edit these lines into a {option('vocabulary')} file."
+            yield Verbatim(starter.rstrip())
         yield from (Heading("Notes"), Notes([self.proof, *self.notes]))
 
     def frontier_blocks(self) -> Iterator[Block]:
@@ -249,6 +262,7 @@ class SearchResult(Displayable):
             "protected": [rate.to_dict() for rate in self.protected],
             "bootstrap": self.bootstrap and self.bootstrap.to_dict(),
             "stability": self.stability and self.stability.to_dict(),
+            "starter_vocabulary": self.starter_vocabulary,
             "notes": list(self.notes),
         }
 

@@ -17,6 +17,7 @@ from targetif.numeric import Floats
 from targetif.progress import stage
 from targetif.search.find import search
 from targetif.search.options import SearchOptions
+from targetif.search.wording.caveats import filled_in_notes
 from targetif.uplift import groups
 from targetif.uplift.base_estimators import make_base
 from targetif.uplift.curves import gain_curve
@@ -152,7 +153,12 @@ def model_uplift(experiment: Experiment, **keywords: Any) -> UpliftResult:
         routes=routes,
         routes_exact=routes_exact,
         dependence=dependences(model, refits, grids, holdout.table, typical, shapley, measurer, seed),
-        notes=(*_notes(experiment, uplift, codes), experiment.design.comparison, *experiment.notes),
+        notes=(
+            *_notes(experiment, uplift, codes),
+            *filled_in_notes([projected.document, direct.document], experiment),
+            experiment.design.comparison,
+            *experiment.notes,
+        ),
     )
 
 

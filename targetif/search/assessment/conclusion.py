@@ -25,6 +25,7 @@ from targetif.search.result import Alternative, PathPoint, SearchResult
 from targetif.search.selection import Choice
 from targetif.search.strategies.fitted import Fitted
 from targetif.search.training import Training
+from targetif.search.wording.caveats import blank_notes, filled_in_notes
 from targetif.words import counted, listed
 
 _CAPS = np.arange(1, 11) / 10
@@ -84,6 +85,8 @@ def conclude(
         protected=protected,
         notes=(
             *fitted.notes,
+            *blank_notes(policy.document, whole.sample),
+            *filled_in_notes([policy.document], whole.sample),
             *_notes(training, whole, options),
             *examination.notes,
             *whole.sample.notes,

@@ -68,21 +68,21 @@ class Wording:
         )
 
     def _with_betweens(self, sentence: nodes.Sentence, kept: Collection[nodes.Condition]) -> nodes.Sentence:
-        """The sentence with `is not between` for each `is not both above ... and below ...`."""
+        """The sentence with `between` for each `above ... but below ...` after a `not` or `missing or`."""
         draft = Draft(sentence, {*kept, *self._phrased})
         return draft.having(list(map(self._between, draft.free)))
 
     def _between(self, clause: nodes.Condition) -> nodes.Condition:
-        if not isinstance(clause, nodes.Not) or not isinstance(inner := clause.part, nodes.Clause):
-            return clause
-        if not isinstance(test := walk.when_filled(inner), nodes.Range) or is_between(test):
+        test = walk.when_filled(inner := next(walk.clauses(clause)))
+        if test is clause or not isinstance(test, nodes.Range) or is_between(test):
             return clause
         lows = [test.low] if test.includes_low else [test.low + step for step in _STEPS]
         highs = [test.high] if test.includes_high else [test.high - step for step in _STEPS]
         ranges = [nodes.Range(test.operand, low, high) for low, high in product(lows, highs) if low <= high]
         closed = self.census.first_alike(test, ranges)
         assert isinstance(closed, nodes.Range)
-        return nodes.Not(closed if inner is test else nodes.MissingOr(closed))
+        said = closed if inner is test else nodes.MissingOr(closed)
+        return said if inner is clause else nodes.Not(said)
 
 
 def _changed(

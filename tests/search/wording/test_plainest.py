@@ -92,6 +92,7 @@ KNOWN = {
     "ratio is not both above 2 and below 6": "ratio is not between 2 and 6",
     "spend is not both above 3 and at most 6": "spend is not between 3.01 and 6",
     "level is neither missing nor above 2 but below 6": "level is neither missing nor between 3 and 5",
+    "level is missing or above 2 but below 6": "level is missing or between 3 and 5",
     # Clauses on one column.
     "orders is below 2 or orders is above 2": "orders is not 2",
     "orders is at most 2 or vip is true or orders is above 5": "vip is true or orders is not between 3 and 5",
