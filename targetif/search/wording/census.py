@@ -41,11 +41,13 @@ class Facts:
 
     def __add__(self, other: "Facts") -> "Facts":
         counts = None if self.counts is None or other.counts is None else add(self.counts, other.counts)
+        # Text that is all digits in one part is read there as numbers.
+        are_few = counts is not None and len(counts) <= _MOST_VALUES and len(set(map(type, counts))) < 2
         return Facts(
             self.blanks or other.blanks,
             self.fractions or other.fractions,
             self.negatives or other.negatives,
-            counts if counts is not None and len(counts) <= _MOST_VALUES else None,
+            counts if are_few else None,
         )
 
     @property

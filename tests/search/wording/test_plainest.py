@@ -14,6 +14,7 @@ from targetif.grammar.printer import print_document, print_sentence
 from targetif.runtime.mask import policy_actions
 from targetif.search.wording.census import Census, Facts
 from targetif.search.wording.plainest import Wording
+from tests.experiment.parts.test_experiment_in_parts import in_parts
 from tests.search.worlds import experiment, with_effect
 
 TODAY, NO_WORDS = date(2025, 6, 1), nodes.Document(())
@@ -197,6 +198,26 @@ def test_facts_add_across_parts():
     second = Facts(blanks=True, fractions=False, negatives=False, counts={"A": 4})
     assert (first.values, (first + second).values, (first + Facts()).values) == ([], ["A", "B"], [])
     assert first + second == Facts(True, False, True, {"A": 10, "B": 10})
+    assert (first + Facts(counts={Decimal(1): 10})).counts is None
+
+
+def test_rows_outside_the_sample_count_and_one_pass_reads_them(monkeypatch):
+    random = np.random.default_rng(0)
+    table = {name: random.poisson(3, 6000).astype(float) for name in ("plain", "blank", "below", "half")}
+    table["blank"][7], table["below"][3000], table["half"][-1] = np.nan, -1, 6.5
+    whole, passes = in_parts(with_effect(table, 0), sample_rows=300, treatment="w", outcome="y"), []
+    found = parsed(
+        "plain is at most 0 or blank is not above 2 or below is at most 0 or half is above 6 but below 8"
+    )
+    assert printed(Wording(whole.sample, NO_WORDS, ()).sentence(found)) == (
+        "plain is 0 or blank is at most 2 or below is 0 or half is 7"
+    )
+    add_up = whole.add_up
+    monkeypatch.setattr(whole, "add_up", lambda *arguments: passes.append(1) or add_up(*arguments))
+    assert printed(Wording(whole, NO_WORDS, table).sentence(found)) == (
+        "plain is 0 or below is at most 0 or half is above 6 but below 8 or blank is missing or at most 2"
+    )
+    assert len(passes) == 1
 
 
 def random_sentence(random):
