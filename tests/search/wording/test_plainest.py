@@ -203,19 +203,19 @@ def test_facts_add_across_parts():
 
 def test_rows_outside_the_sample_count_and_one_pass_reads_them(monkeypatch):
     random = np.random.default_rng(0)
-    table = {name: random.poisson(3, 6000).astype(float) for name in ("plain", "blank", "below", "half")}
-    table["blank"][7], table["below"][3000], table["half"][-1] = np.nan, -1, 6.5
+    table = {name: random.poisson(3, 6000).astype(float) for name in ("plain", "gappy", "owed", "half")}
+    table["gappy"][7], table["owed"][3000], table["half"][-1] = np.nan, -1, 6.5
     whole, passes = in_parts(with_effect(table, 0), sample_rows=300, treatment="w", outcome="y"), []
     found = parsed(
-        "plain is at most 0 or blank is not above 2 or below is at most 0 or half is above 6 but below 8"
+        "plain is at most 0 or gappy is not above 2 or owed is at most 0 or half is above 6 but below 8"
     )
     assert printed(Wording(whole.sample, NO_WORDS, ()).sentence(found)) == (
-        "plain is 0 or blank is at most 2 or below is 0 or half is 7"
+        "plain is 0 or gappy is at most 2 or owed is 0 or half is 7"
     )
     add_up = whole.add_up
     monkeypatch.setattr(whole, "add_up", lambda *arguments: passes.append(1) or add_up(*arguments))
     assert printed(Wording(whole, NO_WORDS, table).sentence(found)) == (
-        "plain is 0 or below is at most 0 or half is above 6 but below 8 or blank is missing or at most 2"
+        "plain is 0 or owed is at most 0 or half is above 6 but below 8 or gappy is missing or at most 2"
     )
     assert len(passes) == 1
 
