@@ -191,10 +191,10 @@ def test_a_phrase_stands_beside_its_clauses():
 def test_a_long_list_in_a_filter_keeps_every_value():
     events = "Events in orders are dated by day and matched by id."
     listed = targetif.parse(
-        f"{events} Target anyone if she has an order with a one of {', '.join(map(str, range(70)))}."
+        f"{events} Target anyone if she has an order with a one of {'.1, '.join(map(str, range(70)))}.1."
     )
     sql = listed.to_sql(types={"orders.a": "integer", "orders.day": "date"})
-    assert re.findall(r'"a" = (\d+)', sql) == list(map(str, range(70)))
+    assert re.findall(r'"a" = (\d+)\.1', sql) == list(map(str, range(70)))
 
 
 def test_a_column_of_the_customers_is_told_from_the_sums_and_guarded_beside_them():

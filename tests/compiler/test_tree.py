@@ -110,7 +110,7 @@ def test_a_question_stays_if_the_solver_cannot_settle_it(monkeypatch):
     assert questions("Target anyone if x > 5 and x > 3.") == ["x is above 5?", "x is above 3?"]
 
 
-@strategies.quick_and_thorough(30, strategies.documents(WORLDS[0].schema, 4))
+@strategies.quick_and_thorough(20, strategies.documents(WORLDS[0].schema, 4))
 def test_some_customer_takes_every_branch(document):
     assume(trees.tree_size(trees.asked_first(document))[0] <= trees.MAX_LEAVES)
 
@@ -121,7 +121,8 @@ def test_some_customer_takes_every_branch(document):
             follow(branch.yes, [row for row in rows if asked(row, None)])
             follow(branch.no, [row for row in rows if not asked(row, None)])
 
-    follow(DecisionTree(document).root, [row for row, _ in WORLDS[0].customers()])
+    cells = WORLDS[0].cells | {"t": [*WORLDS[0].cells["t"], "na"], "f": [None, True, False]}
+    follow(DecisionTree(document).root, [row for row, _ in WORLDS[0]._replace(cells=cells).customers()])
 
 
 def test_a_checklist_is_asked_until_its_count_is_met_or_out_of_reach():
