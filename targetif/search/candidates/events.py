@@ -23,7 +23,7 @@ _PERIODS = {
 def event_candidates(operand: Aggregate, column: Column, bins: Bins) -> list[Candidate]:
     """The clauses that a search may try: round periods for a time, and cuts into `bins` for a number."""
     if operand.is_time:
-        return [plain(_within(operand, period)) for period in _PERIODS[operand.function]]
+        return [plain(within(operand, period)) for period in _PERIODS[operand.function]]
     values = column.values if column.missing is None else column.values[~column.missing]
     cuts = round_cuts(np.sort(values), bins if isinstance(bins, int) else _BINS) if len(values) else []
     if operand.is_count:
@@ -40,10 +40,9 @@ def event_candidates(operand: Aggregate, column: Column, bins: Bins) -> list[Can
     return [Candidate(operand.name, test, nodes.MissingOr(walk.opposite(test) or test)) for test in tests]
 
 
-def _within(operand: Aggregate, period: Period) -> nodes.Clause:
-    return (
-        nodes.WithinLast(operand, period.length) if period.unit == "day" else nodes.Ago(operand, "<=", period)
-    )
+def within(operand: nodes.Operand, period: Period) -> nodes.Comparison:
+    is_days = period.unit == "day"
+    return nodes.WithinLast(operand, period.length) if is_days else nodes.Ago(operand, "<=", period)
 
 
 def at_least(operand: Aggregate, least: int) -> Candidate:

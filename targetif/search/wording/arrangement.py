@@ -74,23 +74,21 @@ def ordered(condition: nodes.Condition) -> nodes.Condition:
         _by_column(condition.parts), key=lambda part: _place(part, isinstance(condition, nodes.And))
     )
     groups = [part.parts for part in parts if isinstance(part, _Chain)]
-    columns = [[_column(part) for part in group if is_clause(part)] for group in groups]
+    columns = [[walk.columns_of(part) for part in group if is_clause(part)] for group in groups]
     shared = [name for name in columns[0] if all(name in own for own in columns)] if groups[1:] else []
     if shared:
         parts = [_led_by(shared[0], part) for part in parts]
     return replace(condition, parts=tuple(parts))
 
 
-def _column(condition: nodes.Condition) -> list[str]:
-    return walk.columns_of(condition)
-
-
 def _by_column(parts: Sequence[nodes.Condition]) -> tuple[nodes.Condition, ...]:
     """The parts with those on one column side by side, and of two cuts the lower first."""
-    columns = list(map(_column, parts))
+    columns = list(map(walk.columns_of, parts))
 
     def place(part: nodes.Condition) -> tuple[int, object]:
-        return columns.index(_column(part)), part.value if isinstance(part, nodes.Compare) else float("inf")
+        return columns.index(walk.columns_of(part)), part.value if isinstance(part, nodes.Compare) else float(
+            "inf"
+        )
 
     return tuple(sorted(parts, key=place))
 
@@ -98,7 +96,7 @@ def _by_column(parts: Sequence[nodes.Condition]) -> tuple[nodes.Condition, ...]:
 def _led_by(column: list[str], group: nodes.Condition) -> nodes.Condition:
     if not isinstance(group, _Chain) or not all(map(is_clause, group.parts)):
         return group
-    return replace(group, parts=tuple(sorted(group.parts, key=lambda part: _column(part) != column)))
+    return replace(group, parts=tuple(sorted(group.parts, key=lambda part: walk.columns_of(part) != column)))
 
 
 def _place(part: nodes.Condition, beside_and: bool) -> tuple[int, int]:
@@ -114,4 +112,9 @@ def _place(part: nodes.Condition, beside_and: bool) -> tuple[int, int]:
 
 
 def _depth(condition: nodes.Condition) -> int:
-    return 0 if is_clause(condition) else 1 + max(map(_depth, walk.children(condition)), default=0)
+    """How many connectives lie one inside another. The `or` of `missing or` counts inside an `and`."""
+    if is_clause(condition):
+        return 0
+    parts = walk.children(condition)
+    has_or = isinstance(condition, nodes.And) and any(isinstance(part, nodes.MissingOr) for part in parts)
+    return 1 + max([int(has_or), *map(_depth, parts)])

@@ -11,6 +11,7 @@ from math import ceil, floor
 
 from targetif.compiler.column_kinds import spellings
 from targetif.grammar import nodes, walk
+from targetif.search.candidates.events import within
 from targetif.search.wording.census import Facts
 
 BLANK = 1
@@ -107,11 +108,6 @@ class _Ages(Scale):
             # One who has never ordered has no "missing" last order.
             if isinstance(self.operand, nodes.ColumnRef):
                 yield nodes.Ago(self.operand, ">", period)
-
-
-def within(operand: nodes.Operand, period: nodes.Period) -> nodes.Comparison:
-    is_days = period.unit == "day"
-    return nodes.WithinLast(operand, period.length) if is_days else nodes.Ago(operand, "<=", period)
 
 
 def _period(test: nodes.Comparison) -> nodes.Period:

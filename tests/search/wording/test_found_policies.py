@@ -84,6 +84,7 @@ def test_a_column_filled_with_its_mean_is_noted(kind):
     assert len(notes) == kind.endswith("mean")
 
 
+@pytest.mark.slow
 def test_the_remedy_for_a_filled_mean_makes_it_a_blank(tmp_path):
     age = ages("mean")
     filled = age != np.round(age)

@@ -120,6 +120,12 @@ KNOWN = {
         'Send "X" if vip is true; otherwise send "Y" if app is true; otherwise send nothing'
     ),
     # Order and shape.
+    "months is 2 and (level is missing or at least 30) and vip, or level is neither missing nor at least 4": (
+        "level is missing or at least 30, and months is 2 and vip is true, or level is below 4"
+    ),
+    "orders is 1 and vip, or months is 2 and (level is missing or above 3)": (
+        "level is missing or above 3, and months is 2, or orders is 1 and vip is true"
+    ),
     "app and (vip or (orders is 1 and months is 2))": (
         "orders is 1 and months is 2, or vip is true, and app is true"
     ),
