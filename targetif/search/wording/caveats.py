@@ -13,7 +13,7 @@ from targetif.grammar import nodes, walk
 from targetif.grammar.printer import Printer
 from targetif.option_names import option
 from targetif.search.candidates.cuts import decimal
-from targetif.search.wording.census import column_of
+from targetif.search.wording.facts import column_of
 from targetif.search.wording.simplify import signed_clauses
 from targetif.tables.column_values import known_values
 

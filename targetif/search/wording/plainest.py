@@ -9,8 +9,8 @@ from targetif.experiment import BaseExperiment
 from targetif.grammar import nodes, walk
 from targetif.grammar.clause_printer import is_between
 from targetif.search.wording.arrangement import as_cases, complement, direct, ordered, turned
-from targetif.search.wording.census import Census, Facts
 from targetif.search.wording.effort import effort
+from targetif.search.wording.facts import Facts, TableFacts
 from targetif.search.wording.scales import Scales
 from targetif.search.wording.simplify import Draft, signed_clauses, simplified
 
@@ -25,7 +25,7 @@ class Wording:
     """
 
     def __init__(self, whole: BaseExperiment, vocabulary: nodes.Document, columns: Iterable[str]) -> None:
-        self.census = Census(whole, vocabulary, columns)
+        self._table = TableFacts(whole, vocabulary, columns)
         self._phrased = set(_phrased(vocabulary))
 
     def sentence(self, found: nodes.Sentence) -> nodes.Sentence:
@@ -55,7 +55,7 @@ class Wording:
     def _scales(self, sentence: nodes.Sentence, kept: Collection[nodes.Condition]) -> Scales:
         free = {clause.operand for own in Draft(sentence, kept).free for clause in walk.clauses(own)}
         clauses = walk.sentence_clauses(nodes.Document((sentence,)))
-        return Scales(clauses, lambda operand: self.census.facts(operand) if operand in free else Facts())
+        return Scales(clauses, lambda operand: self._table.facts(operand) if operand in free else Facts())
 
     def _best_turn(self, sentence: nodes.Sentence, at: int, scales: Scales) -> nodes.Sentence:
         """The sentence, or the plainest of those in which rule `at` says the same of opposite clauses."""
@@ -79,7 +79,7 @@ class Wording:
         lows = [test.low] if test.includes_low else [test.low + step for step in _STEPS]
         highs = [test.high] if test.includes_high else [test.high - step for step in _STEPS]
         ranges = [nodes.Range(test.operand, low, high) for low, high in product(lows, highs) if low <= high]
-        closed = self.census.first_alike(test, ranges)
+        closed = self._table.first_alike(test, ranges)
         assert isinstance(closed, nodes.Range)
         said = closed if inner is test else nodes.MissingOr(closed)
         return said if inner is clause else nodes.Not(said)

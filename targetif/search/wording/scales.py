@@ -12,7 +12,7 @@ from math import ceil, floor
 from targetif.compiler.column_kinds import spellings
 from targetif.grammar import nodes, walk
 from targetif.search.candidates.events import within
-from targetif.search.wording.census import Facts
+from targetif.search.wording.facts import Facts
 
 BLANK = 1
 

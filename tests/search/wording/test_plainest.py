@@ -12,7 +12,7 @@ from targetif.grammar import nodes, walk
 from targetif.grammar.parser import parse_policy, parse_vocabulary
 from targetif.grammar.printer import print_document, print_sentence
 from targetif.runtime.mask import policy_actions
-from targetif.search.wording.census import Census, Facts
+from targetif.search.wording.facts import Facts, TableFacts
 from targetif.search.wording.plainest import Wording
 from tests.experiment.parts.test_experiment_in_parts import in_parts
 from tests.search.worlds import experiment, with_effect
@@ -292,8 +292,8 @@ def test_every_row_is_decided_alike_in_no_more_clauses(count):
 
 @pytest.mark.parametrize("count", [100, pytest.param(2000, marks=pytest.mark.slow)])
 def test_with_no_facts_the_meaning_is_the_same(count, monkeypatch):
-    monkeypatch.setattr(Census, "facts", lambda self, operand: Facts())
-    monkeypatch.setattr(Census, "first_alike", lambda self, clause, others: clause)
+    monkeypatch.setattr(TableFacts, "facts", lambda self, operand: Facts())
+    monkeypatch.setattr(TableFacts, "first_alike", lambda self, clause, others: clause)
     random, wording = np.random.default_rng(count), Wording(shop(), NO_WORDS, ())
     for _ in range(count):
         found = random_sentence(random)

@@ -56,7 +56,7 @@ class Facts:
         return sorted(self.counts) if self.counts and min(self.counts.values()) >= _FEWEST_ROWS else []
 
 
-class Census:
+class TableFacts:
     """The facts of the `whole` experiment's columns. If it lies in parts, one pass reads all `columns`."""
 
     def __init__(self, whole: BaseExperiment, vocabulary: nodes.Document, columns: Iterable[str]) -> None:
