@@ -128,6 +128,7 @@ def test_some_customer_takes_every_branch(document):
 def test_a_checklist_is_asked_until_its_count_is_met_or_out_of_reach():
     last = Split(C, True, False)
     assert grow(nodes.AtLeast(2, (A, B, C))) == Split(A, Split(B, True, last), Split(B, last, False))
+    assert grow(nodes.Or((nodes.AtLeast(2, (A, B)), C))) == Split(A, Split(B, True, last), last)
     items = ", ".join(f"a{n}" for n in range(20))
     with pytest.raises(PolicyError, match="352,716 leaves and 20 levels"):
         targetif.parse(f"Target anyone if at least 10 of ({items}).").to_tree()
