@@ -31,7 +31,7 @@ from targetif.search.limits import limits_of
 from targetif.search.optimizer.request import LONGEST_SENTENCE
 from targetif.search.options import SearchOptions
 from targetif.search.partitions import Partitions
-from targetif.search.selection import PLAIN, WITH_XOR
+from targetif.search.selection import default_operators
 from targetif.search.training import Training, allowed_rows, with_vocabulary
 from targetif.search.wording.caveats import filled_in_notes
 from targetif.words import listed
@@ -126,7 +126,7 @@ class _Comparer:
         # Other lengths, and the ex post sentence, get the connectives that the sentence was allowed.
         conditions = walk.conditions(self.found.policy.document.sentence)
         xor = any(isinstance(node, nodes.Xor) for root in conditions for node in walk.descend(root))
-        self.operators = options.operators or (WITH_XOR if xor else PLAIN)
+        self.operators = options.operators or default_operators(self.whole.offers, xor=xor)
 
         held_out = holdout_mask(self.whole, options.holdout, options.seed)
         self.allowed = allowed_rows(self.training.vocabulary, self.whole)

@@ -21,7 +21,7 @@ from targetif.search.assessment import resampling
 from targetif.search.optimizer.sentence import Plan
 from targetif.search.options import SearchOptions
 from targetif.search.partitions import arranged
-from targetif.search.selection import PLAIN, WITH_XOR, choose, fit
+from targetif.search.selection import choose, default_operators, fit
 from targetif.search.training import Training, train
 
 _MOST_CANDIDATES = 400
@@ -69,7 +69,7 @@ def project(
         raise UsageError(f"expected one decision for each of {len(rows):,} rows, not shape {imitated.shape}")
     options = (options or SearchOptions()).with_preset()
     if options.scores == "auto":
-        options = replace(options, scores="dr", operators=options.operators or PLAIN)
+        options = replace(options, scores="dr", operators=options.operators or default_operators(rows.offers))
     training = train(rows, rows if whole is None else whole, options)
     by_action = training.scores.by_action * training.allowed
     losses = np.abs(by_action - own(by_action, imitated))
@@ -118,7 +118,7 @@ def _loss_reach(
             blankets.append((error @ imitated, error @ ~imitated))
             yield np.where(imitated, error, -error)
 
-    highest = optimizer.maxima(errors(), clauses, WITH_XOR if "xor" in options.connectives else PLAIN)
+    highest = optimizer.maxima(errors(), clauses, resampling.drawn_operators(options))
     # The class holds each sentence's complement, so one search gives the error's least and greatest value.
     nobody, everyone = np.transpose(blankets)
     return float(np.quantile(np.maximum(highest - nobody, highest + everyone), LEVEL, method="higher"))

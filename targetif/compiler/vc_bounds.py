@@ -1,6 +1,6 @@
 """How large a class of sentences is, and so how much it can overfit.
 
-The class is the left-to-right sentences of at most `clauses` clauses, each drawn from `candidates` free
+The class is the sentences of at most `clauses` clauses, each drawn from `candidates` free
 clauses, negated or not, with repeats allowed. Two sentences count once if they are the same function.
 """
 
@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
+from targetif.compiler.sentence_shapes import CONNECTIVES, MOST_CLAUSES, OPERATORS, SHAPES, Operator
 from targetif.compiler.tree_growth import MAX_LEAVES, asked_first, depth_of, grow, tree_size
-from targetif.compiler.truth_tables import MOST_CLAUSES, OPERATORS, Operator, functions, uses_every_clause
+from targetif.compiler.truth_tables import functions, uses_every_clause
 from targetif.errors import UsageError
 from targetif.grammar import nodes
 
@@ -36,19 +37,22 @@ def tree_depth(document: nodes.Document) -> int:
     return depth_of(grow(rules)) if leaves <= MAX_LEAVES else depth
 
 
-def class_size(candidates: int, clauses: int, operators: Iterable[str] = OPERATORS) -> ClassSize:
+def class_size(candidates: int, clauses: int, operators: Iterable[str] = CONNECTIVES) -> ClassSize:
     """The number of logically distinct sentences of at most l = `clauses` clauses out of k = `candidates`.
 
     N = sum over j of C(k, j) b_j, where b_j counts the functions that depend on j given clauses and no
     others. Past five clauses it is the bound 2k(5k)^(l-1), or the number of all functions if that is less.
+    A sentence with a group or a checklist has at most five clauses.
     """
     names = frozenset(operators)
-    if candidates < 1 or clauses < 1 or not names <= OPERATORS.keys():
+    if candidates < 1 or clauses < 1 or not names <= set(OPERATORS):
         raise UsageError("A class needs at least one candidate and one clause, joined by and, or or xor.")
     if clauses <= MOST_CLAUSES:
         counts = enumerate(_functions_by_support(clauses, tuple(name for name in OPERATORS if name in names)))
         return ClassSize(sum(math.comb(candidates, used) * count for used, count in counts), True)
     bound = 2 * candidates * (5 * candidates) ** (clauses - 1)
+    if names.intersection(SHAPES):
+        bound += class_size(candidates, MOST_CLAUSES, names).sentences
     # The count of all functions is only worked out where it could be the less.
     is_few = candidates < bound.bit_length().bit_length()
     return ClassSize(min(bound, 2**2**candidates) if is_few else bound, False)
@@ -60,12 +64,12 @@ def _functions_by_support(clauses: int, operators: tuple[Operator, ...]) -> tupl
 
     Those for j = 0 join a clause to its negation: `and` makes no one, `or` everyone, and `xor` either.
     """
-    constants = 0 if clauses == 1 else 2 if "xor" in operators else len(operators)
+    constants = 0 if clauses == 1 else 2 if "xor" in operators else min(len(operators), 2)
     tables = ((functions(size, clauses, operators).tables, size) for size in range(1, clauses + 1))
     return constants, *(int(uses_every_clause(every[:, None], size).sum()) for every, size in tables)
 
 
-def vc_bounds(candidates: int, clauses: int, operators: Iterable[str] = OPERATORS) -> VCBounds:
+def vc_bounds(candidates: int, clauses: int, operators: Iterable[str] = CONNECTIVES) -> VCBounds:
     """Bounds on the VC dimension of the N sentences of at most l = `clauses` out of k = `candidates` clauses.
 
     They are l floor(log2 floor(k/l)) <= VC <= floor(log2 N). The lower bound gives each of l groups of

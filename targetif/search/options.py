@@ -71,8 +71,8 @@ class SearchOptions(Options):
     operators: Iterable[str] | None = declare(
         None,
         TEXTS._replace(flag_type=str),
-        "The connectives that may appear, such as and,or. "
-        "Default: and,or, and xor only where it clearly pays.",
+        "The ways to join clauses, such as and,or. "
+        "Default: and,or,groups,checklist, and xor only where it clearly pays.",
     )
     scores: ScoreMethod = declare(
         "auto",
@@ -154,7 +154,7 @@ class SearchOptions(Options):
         super().__post_init__()
         check_request(self.clauses or 0, self.method, self.time_limit)
         if self.operators is not None:
-            object.__setattr__(self, "operators", self.connectives)
+            object.__setattr__(self, "operators", self.joins)
         if self.max_share is not None and (self.min_share or 0) > self.max_share:
             least, most = option("min_share", self.min_share), option("max_share", self.max_share)
             raise UsageError(f"{least} is above {most}.")
@@ -192,11 +192,18 @@ class SearchOptions(Options):
         return _DEFAULT_CLAUSES if self.clauses is None else self.clauses
 
     @property
-    def connectives(self) -> tuple["Operator", ...]:
+    def joins(self) -> tuple["Operator", ...]:
         """The operators that a sentence may use, in their standard order."""
-        from targetif.search.optimizer.sentence import OPERATORS, checked_operators
+        from targetif.compiler.sentence_shapes import OPERATORS, checked_operators
 
         return checked_operators(OPERATORS if self.operators is None else self.operators)
+
+    @property
+    def connectives(self) -> tuple["Operator", ...]:
+        """Those of the `joins` that add a single clause."""
+        from targetif.compiler.sentence_shapes import connectives
+
+        return connectives(self.joins)
 
     def with_preset(self) -> Self:
         """These options, with the preset's choice wherever the user made none."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from math import ceil
 from operator import methodcaller
 from typing import Any, NamedTuple, TypeVar
 
@@ -21,6 +20,7 @@ from targetif.numeric import Booleans, Floats, Integers
 from targetif.option_names import option
 from targetif.policy import Policy
 from targetif.search.candidates.compound import with_compounds
+from targetif.search.candidates.levels import with_levels
 from targetif.search.candidates.pool import Pool, build_pool
 from targetif.search.denoise.expectation import Shapes, expected_gains
 from targetif.search.denoise.signals import Evidence, Statistics, read_evidence
@@ -31,16 +31,13 @@ from targetif.search.optimizer.problem import Limit
 from targetif.search.optimizer.sentence import Plan, Sentence
 from targetif.search.options import SearchOptions
 from targetif.search.partitions import Partitions, Spread, arranged
+from targetif.search.screening import lines_of, screened, screened_for_denoising, unweighted_lines
 from targetif.search.wording.plainest import Wording
 
 _Rows = TypeVar("_Rows", bound=BaseExperiment)
 
-_MOST_CANDIDATES = 1500
-_MOST_DENOISED_CANDIDATES = 400
 # Cuts finer than deciles pay only once the gains are denoised.
 _DENOISED_BINS = 20
-# Denoising is slow, so it is repeated for no more folds than hold this many rows.
-_ENOUGH_JUDGES = 40_000
 
 
 class Fold(NamedTuple):
@@ -128,30 +125,24 @@ class Training:
         return self.parts.map(lambda own, yes, no: under(yes, own) - under(no, own), amounts, *self.between)
 
     def folds(self, count: int, seed: int) -> Iterable[Fold]:
-        """Cross-validation folds, which judge by unbiased gains or, if denoised, by forecast errors."""
+        """Cross-validation folds of gains that are not denoised."""
         parts, numbers = self.parts, self.parts.folds(count, seed)
-        tried = count if self.evidence is None else min(count, ceil(_ENOUGH_JUDGES * count / self.size))
 
         def fold(number: int) -> Fold:
             held = parts.map(lambda numbers: numbers == number, numbers)
-            without = self.learned_from(parts.map(np.invert, held)).gains
-            if self.evidence is None:
-                return Fold(without, parts.map(only, held, self.gains))
-            errors = parts.map(np.subtract, self.at_stake(self.unbiased), without)
-            within = parts.map(lambda *own: only(*own) * count / tried, self._among_learned(held), errors)
-            return Fold(without, within)
+            return Fold(
+                self.learned_from(parts.map(np.invert, held)).gains, parts.map(only, held, self.gains)
+            )
 
-        return parts.each(fold, range(tried))
+        return map(fold, range(count))
 
     def learned_from(self, rows: Spread) -> "Training":
         """A copy whose gains use only the masked `rows`. Clauses and outcome models are not refitted."""
-        rows = self._among_learned(rows)
+        if self.learned_rows is not None:
+            rows = self.parts.map(np.logical_and, rows, self.learned_rows)
         if self.evidence is None:
             return replace(self, gains=self.parts.map(only, rows, self.gains), learned_rows=rows)
         return replace(self, learned_rows=rows).denoised()
-
-    def _among_learned(self, rows: Spread) -> Spread:
-        return rows if self.learned_rows is None else self.parts.map(np.logical_and, rows, self.learned_rows)
 
     def denoised(self) -> "Training":
         """A copy in which each row's noisy gain is replaced by its posterior mean."""
@@ -160,14 +151,14 @@ class Training:
         if self.learned_rows is not None:
             evidence = tuple(parts.map(Evidence.only, offer, self.learned_rows) for offer in evidence)
         shapes = Shapes(parts, self.pool, self.optimizer, self.bits, self.trends)
-        gains, errors = zip(*parts.each(lambda offer: expected_gains(offer, shapes), evidence), strict=True)
+        gains, error = expected_gains(evidence, shapes)
         weighted = parts.map(
-            lambda unbiased, share, *gains: (np.array(gains) * share).T.reshape(unbiased.shape),
+            lambda unbiased, share, gains: (gains * share).T.reshape(unbiased.shape),
             self.unbiased,
             self.share,
-            *gains,
+            gains,
         )
-        return replace(self, gains=parts.keep(self.at_stake(weighted)), standard_error=float(np.mean(errors)))
+        return replace(self, gains=parts.keep(self.at_stake(weighted)), standard_error=error)
 
 
 def under(actions: Integers, amounts: ArrayLike) -> Floats:
@@ -206,10 +197,13 @@ def train(
     if options.scores == "auto":
         evidence = tuple(_evidence(parts, parts.rows, scores, arm) for arm in range(1, sample.offers + 1))
         sampled = [parts.on_sample(offer) for offer in evidence]  # That fixes their statistics.
-        if len(pool) > _MOST_DENOISED_CANDIDATES:
-            pool = pool.screened(_promise(pool, sampled), _MOST_DENOISED_CANDIDATES)
-    elif len(pool) > _MOST_CANDIDATES:
-        pool = pool.screened(strengths(pool, parts.on_sample(unbiased)), _MOST_CANDIDATES)
+        pool, lines = (
+            screened_for_denoising(pool, sampled),
+            [line for own in sampled for line in lines_of(own)],
+        )
+    else:
+        pool, lines = screened(pool, gains := parts.on_sample(unbiased)), unweighted_lines(gains)
+    pool = with_levels(pool, lines, sample, vocabulary)
     if not (keep_screened or options.bootstrap or options.complexity):
         whole_pool = whole_pool.take(())
 
@@ -311,12 +305,6 @@ def decide(policy: Policy, rows: Experiment) -> Any:
     return policy.mask(rows.table, as_of=rows.as_of)
 
 
-def strengths(pool: Pool, gains: Floats) -> Floats:
-    """The share of the gains' variance that each candidate clause explains; the largest over the offers."""
-    by_offer = [pool.strengths(line, np.ones(pool.rows)) for line in np.atleast_2d(gains.T)]
-    return np.asarray(np.max(by_offer, axis=0))
-
-
 def _policy(sentence: nodes.Sentence, vocabulary: nodes.Document) -> Policy:
     return Policy(reword(nodes.Document((sentence,)), vocabulary))
 
@@ -332,16 +320,3 @@ def _evidence(parts: Partitions, rows: Spread, scores: Spread, arm: int) -> Spre
         return read_evidence(rows.versus(arm), scores.versus(rows, arm), fixed).only(rows.compared(arm))
 
     return parts.keep(parts.map(read, rows, scores))
-
-
-def _promise(pool: Pool, evidence: Iterable[Evidence]) -> Floats:
-    """Each clause's screening score: its share of the effect's variance, plus half that of the outcome's."""
-    signs = []
-    for counted, signal in [(offer.counted, signal) for offer in evidence for signal in offer.signals]:
-        weights = signal.precision * signal.scales[0] ** 2 * (counted > 0)
-        effect, outcome = (
-            pool.strengths(readings / signal.scales[0], weights)
-            for readings in (signal.readings, signal.pooling * signal.surprise)
-        )
-        signs.append(effect + outcome / 2)
-    return np.asarray(np.max(signs, axis=0))

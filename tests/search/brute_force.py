@@ -1,5 +1,7 @@
 """The paper's Algorithms 1 and 2, written plainly, as references."""
 
+from itertools import combinations, product
+
 import numpy as np
 
 JOIN = {"and": np.logical_and, "or": np.logical_or, "xor": np.logical_xor}
@@ -54,3 +56,34 @@ def every_plan(clauses, max_clauses, arms, operators=tuple(JOIN)):
 def totals(assignments, amounts):
     """For each assignment of arms, the total of (rows, arms) amounts; arm 0 adds nothing."""
     return sum((assignments == arm + 1) @ line for arm, line in enumerate(amounts.T))
+
+
+def every_shaped_mask(clauses, max_clauses):
+    """The masks of each length from 1: any formula of and and or, which may have one checklist in it."""
+    literals = np.concatenate([clauses.T, ~clauses.T])
+    formulas, listed = {1: literals}, {}
+
+    def joined(left, right):
+        return [
+            join(left[:, None], right[None]).reshape(-1, len(clauses))
+            for join in (np.logical_and, np.logical_or)
+        ]
+
+    def distinct(parts):
+        return np.unique(np.concatenate(parts), axis=0)
+
+    for length in range(2, max_clauses + 1):
+        sides = range(1, length // 2 + 1)
+        formulas[length] = distinct(
+            [own for side in sides for own in joined(formulas[side], formulas[length - side])]
+        )
+        counts = [
+            (clauses[:, list(chosen)] ^ np.array(signs)).sum(axis=1)
+            for chosen in combinations(range(clauses.shape[1]), length)
+            for signs in product((False, True), repeat=length)
+        ]
+        lists = [(count >= needed)[None] for count in counts for needed in range(2, length)]
+        longer = [own for size in listed for own in joined(listed[size], formulas[length - size])]
+        if lists or longer:
+            listed[length] = distinct(lists + longer)
+    return {length: np.concatenate([own, listed.get(length, own[:0])]) for length, own in formulas.items()}

@@ -1,52 +1,87 @@
-"""Cross-validation of the length, where the gains are denoised."""
+"""The choice of a sentence's length and operators."""
 
 import numpy as np
 import pytest
 
+from targetif import find_policy
 from targetif.experiment import assign_folds
-from targetif.search import training as module
 from targetif.search.options import SearchOptions
 from targetif.search.selection import choose
 from targetif.search.strategies.holes import hole
 from targetif.search.training import train
 from tests.search.worlds import customers, experiment, planted, with_effect
 
-OPTIONS = SearchOptions()
+UNBIASED = SearchOptions(scores="dr")
 
 
-def trained(table):
+def trained(table, options=UNBIASED):
     rows = experiment(table)
-    return train(rows, rows, OPTIONS)
+    return train(rows, rows, options)
 
 
-@pytest.mark.parametrize(("effect_on_members", "clauses"), [(1.0, 0), (-1.0, 1)])
-def test_held_out_rows_overrule_a_forecast_that_is_wrong(monkeypatch, effect_on_members, clauses):
-    table = customers()
-    member = table["member"] == 1
-    forecast = np.where(member, -0.2, 1.0)
-    monkeypatch.setattr(module, "expected_gains", lambda *_: (forecast, 0.0))
-    training = trained(with_effect(table, np.where(member, effect_on_members, 1.0)))
-    choice = choose(training, OPTIONS)
-    assert choice.path[1].clauses == 1
-    assert choice.clauses == clauses
+def columns(count=8, rows=8000):
+    values = np.random.default_rng(7).integers(0, 16, (count, rows))
+    return {f"x{index}": line for index, line in enumerate(values)}, values >= 8
 
 
-def test_every_row_judges_once_by_the_error_of_a_forecast_made_without_it():
+@pytest.mark.parametrize(
+    ("rule", "clauses", "words"),
+    [
+        (lambda a, b, c, d: a & b | c & d, 4, ", or "),
+        (lambda a, b, c, d: (a | b) & (c | d), 4, ", and "),
+        (lambda a, b, c, d: np.where(a, b, c), 4, ", or "),
+        (lambda a, b, c, d: a ^ b, 4, ", "),
+        (lambda a, b, c, d: 1 * a + b + c >= 2, 3, "at least 2 of ("),
+    ],
+)
+def test_plain_shapes_are_found_and_preferred_to_xor(rule, clauses, words):
+    table, halves = columns()
+    helped = rule(*halves[:4])
+    result = find_policy(experiment(with_effect(table, np.where(helped, 0.5, -0.5))))
+    assert (result.policy.mask(table) == helped).all()
+    assert (result.clauses, words in result.sentence, "not both" in result.sentence) == (clauses, True, False)
+    assert "in a checklist" in result.searched
+
+
+def test_xor_is_used_where_there_is_no_room_for_groups():
+    table, halves = columns()
+    result = find_policy(experiment(with_effect(table, np.where(halves[0] ^ halves[1], 1, -1))), clauses=2)
+    assert "but not both" in result.sentence
+    assert "joined by and/or/xor," in result.searched
+
+
+def test_the_papers_preset_keeps_the_papers_class():
+    table, halves = columns(4, 3000)
+    rows = experiment(with_effect(table, np.where(halves[:3].sum(axis=0) >= 2, 1, -1)))
+    result = find_policy(rows, preset="paper", method="exact", bootstrap=20, complexity=True)
+    said = result.searched, result.bootstrap.covered, str(result.complexity)
+    assert all("3 clauses joined by and/or/xor" in words and "checklist" not in words for words in said)
+    shaped = find_policy(rows, clauses=3, bins=2, bootstrap=20, complexity=True)
+    assert "at least 2 of" in shaped.sentence
+    assert all("in a checklist" in words for words in (shaped.bootstrap.covered, str(shaped.complexity)))
+
+
+def test_the_length_is_chosen_from_the_best_sentence_of_each_length():
+    table, halves = columns(12, 5000)
+    options = SearchOptions(clauses=3, method="exact")
+    training = trained(with_effect(table, np.where((halves[0] | halves[1]) & halves[2], 0.4, -0.3)), options)
+    choice, optimizer = choose(training, options), training.optimizer
+    best = [optimizer.best(training.gains, length, "exact", choice.operators).value for length in range(4)]
+    assert [optimizer.value(plan, training.gains) for plan in choice.path] == pytest.approx(best)
+    assert choice.clauses == 3
+
+
+def test_cross_validation_finds_unbiased_gains_of_noise_worth_no_clause():
+    assert choose(trained(with_effect(customers(), 0.5)), UNBIASED).clauses == 0
+
+
+def test_every_row_judges_once_what_was_found_without_it():
     training = trained(planted()[0])
-    folds, numbers = list(training.folds(3, seed=0)), assign_folds(training.rows, 3, seed=0)
-    forecasts = np.choose(numbers, [training.learned_from(numbers != it).gains for it in range(3)])
-    assert [np.flatnonzero(it.within).tolist() for it in folds] == [
-        np.flatnonzero(numbers == it).tolist() for it in range(3)
-    ]
-    assert sum(it.within for it in folds) == pytest.approx(training.scores.gains - forecasts)
-
-
-def test_one_large_fold_stands_for_all(monkeypatch):
-    training = trained(planted()[0])
-    first = next(training.folds(3, seed=0))
-    monkeypatch.setattr(module, "_ENOUGH_JUDGES", 900)
-    (alone,) = training.folds(3, seed=0)
-    assert alone.within == pytest.approx(3 * first.within)
+    numbers = assign_folds(training.rows, 3, seed=0)
+    for number, fold in enumerate(training.folds(3, seed=0)):
+        assert fold.within == pytest.approx(training.gains * (numbers == number))
+        assert fold.without == pytest.approx(training.gains * (numbers != number))
+    assert number == 2
 
 
 def test_the_folds_of_a_hole_hold_only_what_the_hole_decides():

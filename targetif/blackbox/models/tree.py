@@ -11,7 +11,7 @@ from targetif.search.candidates.clauses import Candidate
 from targetif.search.candidates.pool import Pool
 from targetif.search.optimizer.bits import unpack
 from targetif.search.optimizer.simd import LANES
-from targetif.search.training import strengths
+from targetif.search.screening import strengths
 
 _MOST_CANDIDATES, _BLOCK = 1500, 4096
 

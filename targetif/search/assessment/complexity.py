@@ -1,7 +1,7 @@
 """How complex a policy is, and how much room its class of sentences has to fit noise."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 
 from targetif.arguments import checks_arguments
 from targetif.compiler.as_of import as_of_day
+from targetif.compiler.sentence_shapes import CONNECTIVES, Operator, checked_operators, described
 from targetif.compiler.vc_bounds import class_size, tree_depth, vc_bounds
 from targetif.errors import DataError, UsageError
 from targetif.experiment import Experiment, split
@@ -29,7 +30,6 @@ from targetif.search.candidates.pool import Pool
 from targetif.search.optimizer.bits import pack
 from targetif.search.optimizer.driver import QUICK_SECONDS, Optimizer
 from targetif.search.optimizer.request import LONGEST_SENTENCE, Method
-from targetif.search.optimizer.sentence import OPERATORS, Operator, checked_operators
 from targetif.search.options import SearchOptions
 from targetif.search.partitions import arranged
 from targetif.search.training import candidates_of, vocabulary_of
@@ -89,8 +89,8 @@ class Complexity(Displayable):
         count = f"{self.sentences:,}" if self.sentences < 10**18 else f"10^{math.log10(self.sentences):.1f}"
         lines = [
             f"The policy has {counted(self.clauses, 'clause')}, and its tree has depth {self.tree_depth}.",
-            f"Sentences of up to {counted(self.class_clauses, 'clause')} from "
-            f"{counted(self.candidates, 'candidate')}, joined by {'/'.join(self.operators)}:",
+            f"Sentences of {described(self.class_clauses, self.operators)}, from "
+            f"{counted(self.candidates, 'candidate')}:",
             f"  Distinct sentences: {'' if self.sentences_exact else 'at most '}{count}",
             f"  VC dimension: {self.vc_low:,} to {self.vc_high:,}",
         ]
@@ -129,7 +129,7 @@ def complexity(
     <Complexity: 2 clauses; VC dimension ...>
     """
     length = max(policy.clauses, 1) if clauses is None else clauses
-    allowed = checked_operators(OPERATORS if operators is None else operators)
+    allowed = checked_operators(_operators_of(policy) if operators is None else operators)
     roles = ExperimentOptions.of(keywords).description
     if data is None:
         if roles:
@@ -162,11 +162,25 @@ def complexity(
     return of_search(policy, pool, arranged(pool, options), options, draws)
 
 
+def _operators_of(policy: Policy) -> Iterator[Operator]:
+    """The paper's connectives, and any shape that the policy needs beyond them."""
+    yield from CONNECTIVES
+    for root in walk.conditions(policy.document.sentence):
+        for node in walk.descend(root):
+            if isinstance(node, nodes.AtLeast):
+                yield "checklist"
+            elif (
+                isinstance(node, nodes.And | nodes.Or)
+                and sum(len(list(walk.clauses(part))) > 1 for part in node.parts) > 1
+            ):
+                yield "groups"
+
+
 def of_search(
     policy: Policy, pool: Pool, optimizer: Optimizer, options: SearchOptions, draws: int = DRAWS
 ) -> Complexity:
     """Measure the complexity of a policy, and of all the sentences that the clauses in `pool` could form."""
-    clauses, operators = max(options.most_clauses, 1), options.connectives
+    clauses, operators = max(options.most_clauses, 1), options.joins
     fit = rademacher(optimizer, clauses, operators, draws, options.seed)
     return replace(_measure(policy, len(pool), clauses, operators, fit), columns=tuple(pool.places))
 

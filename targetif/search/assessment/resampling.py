@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri_exp
 
+from targetif.compiler.sentence_shapes import Operator, checked_operators, described
 from targetif.compiler.vc_bounds import class_size
 from targetif.errors import UsageError
 from targetif.experiment import Estimate, Experiment, actions_taken, assign_folds
@@ -20,11 +21,11 @@ from targetif.numeric import Floats, Integers
 from targetif.option_names import option
 from targetif.policy import Policy
 from targetif.progress import listening, stage
-from targetif.search.candidates.compound import LARGEST_GROUP
+from targetif.search.candidates.levels import LARGEST_GROUP
 from targetif.search.optimizer.driver import MOST_CANDIDATES
 from targetif.search.optimizer.sentence import Plan
 from targetif.search.options import SearchOptions
-from targetif.search.selection import PLAIN, WITH_XOR, choose
+from targetif.search.selection import PLAIN, choose
 from targetif.search.training import Training, decide
 
 _BOOTSTRAP_STREAM, _STABILITY_STREAM = 2, 3
@@ -45,12 +46,14 @@ class Bootstrap:
     gain_over_everyone: Estimate
     least_gain_over_nobody: float
     least_gain_over_everyone: float
+    covered: str
+    """The class of sentences for which the bounds hold."""
 
     def __str__(self) -> str:
-        union = f"The bootstrap covers {_CLAUSES} clauses, without ranges or groups. By a wider union bound"
-        method = f"Bootstrap over every sentence, {self.draws:,} draws" if self.draws else union
+        union = "The bootstrap does not cover this sentence. By a wider union bound"
+        method = f"By a bootstrap of {self.draws:,} draws" if self.draws else union
         return (
-            f"{method} on the training rows: it gains "
+            f"{method} over all {self.covered}, on the training rows it gains "
             f"{self.gain_over_nobody} over targeting no one and {self.gain_over_everyone} over everyone."
         )
 
@@ -68,7 +71,14 @@ def bootstrap(
         far = union_reach(training, options, gains)
         inside, outside = map(float, gains @ np.transpose([targeted, ~targeted]))
         wide = [Estimate(gain, gain - far, gain + far) for gain in (inside, 0.0 - outside)]
-        return Bootstrap(0, wide[0], wide[1], wide[0].low, wide[1].low)
+        return Bootstrap(
+            0,
+            wide[0],
+            wide[1],
+            wide[0].low,
+            wide[1].low,
+            f"sentences of {described(options.most_clauses, drawn_operators(options))}",
+        )
     if len(pool) > MOST_CANDIDATES:
         raise UsageError(
             f"{option('bootstrap')} must search all {len(pool):,} candidate clauses, and the limit is "
@@ -85,8 +95,7 @@ def bootstrap(
             totals.append((error @ training.allowed, error.sum()))
             yield error * training.allowed
 
-    # With both "and" and "or", the class holds each complement, so one search gives both extremes.
-    highest = optimizer.maxima(errors(), clauses, WITH_XOR if "xor" in options.connectives else PLAIN)
+    highest = optimizer.maxima(errors(), clauses, drawn_operators(options))
     allowed, everyone = np.transpose(totals)
     lowest = allowed - highest
 
@@ -97,7 +106,13 @@ def bootstrap(
 
     over_nobody, least_over_nobody = bounds(float(gains @ targeted), 0.0)
     over_everyone, least_over_everyone = bounds(0.0 - float(gains @ ~targeted), everyone)
-    return Bootstrap(draws, over_nobody, over_everyone, least_over_nobody, least_over_everyone)
+    covered = f"sentences of {described(clauses, drawn_operators(options))}"
+    return Bootstrap(draws, over_nobody, over_everyone, least_over_nobody, least_over_everyone, covered)
+
+
+def drawn_operators(options: SearchOptions) -> tuple[Operator, ...]:
+    """The search's operators with "and" and "or". They make complements, so one search gives both ends."""
+    return checked_operators((*PLAIN, *options.joins))
 
 
 def drawn_clauses(training: Training, plan: Plan, options: SearchOptions) -> int:
@@ -109,9 +124,11 @@ def drawn_clauses(training: Training, plan: Plan, options: SearchOptions) -> int
 
 def union_reach(training: Training, options: SearchOptions, terms: Floats) -> float:
     """A 95% union bound on the error in any sentence's sum of per-row `terms`, ranges and groups included."""
-    sizes = map(len, training.whole_pool.places.values())
+    pool = training.whole_pool
+    sizes = [*map(len, pool.places.values()), *(levels.values for levels in pool.categorical.values())]
     candidates = sum(2 * comb(size, count) for size in sizes for count in range(1, LARGEST_GROUP + 1))
-    sentences, clusters = class_size(candidates, options.most_clauses)[0], training.rows.clusters
+    sentences = class_size(candidates, options.most_clauses, drawn_operators(options)).sentences
+    clusters = training.rows.clusters
     if clusters is not None:  # A sentence may take any part of a cluster.
         terms = np.maximum(np.bincount(clusters, terms.clip(0)), np.bincount(clusters, (-terms).clip(0)))
     return float(-ndtri_exp(log((1 - LEVEL) / 4) - log(sentences)) * np.linalg.norm(terms))

@@ -11,12 +11,14 @@ import numpy as np
 from targetif.experiment import Experiment
 from targetif.grammar import nodes
 from targetif.numeric import Floats
-from targetif.search.candidates.clauses import worded
+from targetif.search.candidates.categories import level_of, one_of
+from targetif.search.candidates.clauses import Candidate, worded
+from targetif.search.candidates.levels import LARGEST_GROUP
 from targetif.search.candidates.pool import Pool, candidate_bits
 
-LARGEST_GROUP = 4
 # A compound clause must explain this share of the gains' variance more than its column's best simple clause.
-_LEAST_IMPROVEMENT = 0.01
+_LEAST_IMPROVEMENT, _A_VALUE = 0.01, 0.005
+_NEAR_BEST = 0.5
 
 
 def with_compounds(pool: Pool, gains: Floats, training: Experiment, vocabulary: nodes.Document) -> Pool:
@@ -28,17 +30,21 @@ def with_compounds(pool: Pool, gains: Floats, training: Experiment, vocabulary: 
     def explained(part: Floats) -> float:
         return float(part[0] ** 2 / max(part[1] * (1 - part[1]), 1 / pool.rows))
 
-    added = []
+    added: list[Candidate] = []
     for places in pool.places.values():
         own = {pool.candidates[place]: sums[place] for place in places}
         parts = {candidate.comparison: part for candidate, part in own.items() if candidate.comparison}
         bar = max(explained(sums[place]) for place in places) + _LEAST_IMPROVEMENT * variance
         blanks = any(isinstance(candidate.holds, nodes.MissingOr | nodes.Missing) for candidate in own)
         ranges = sorted(_ranges(parts), key=lambda pair: -explained(pair[1]))
-        for comparison, part in (*ranges[:3], *_groups(parts)):
-            if explained(part) > bar:
-                added += worded(comparison, blanks)
-    if not added:
+        added += (new for test, part in ranges[:3] if explained(part) > bar for new in worded(test, blanks))
+        # Each further value in a group must earn its place too.
+        groups = [(test, explained(part) - _A_VALUE * variance * size) for test, size, part in _groups(parts)]
+        best = max((merit for _, merit in groups), default=0.0)
+        for test, merit in groups:
+            if merit > max(bar, _NEAR_BEST * best):
+                added += worded(test, blanks)
+    if not (added := [new for new in added if new not in pool.candidates]):
         return pool
     return pool.with_candidates(added, [candidate_bits(new, training, vocabulary) for new in added])
 
@@ -60,12 +66,12 @@ def _ranges(parts: dict[nodes.Comparison, Floats]) -> Iterator[tuple[nodes.Compa
             yield test, parts[low] - parts[high]
 
 
-def _groups(parts: dict[nodes.Comparison, Floats]) -> Iterator[tuple[nodes.Comparison, Floats]]:
+def _groups(parts: dict[nodes.Comparison, Floats]) -> Iterator[tuple[nodes.Comparison, int, Floats]]:
     """Clauses that group the categories of highest, and of lowest, mean gain, each with its (gain, share)."""
-    levels = [test for test in parts if isinstance(test, nodes.OneOf) and len(test.values) == 1]
-    means = {level: parts[level][0] / parts[level][1] for level in levels if parts[level][1] > 0}
+    values = {test: value for test in parts if (value := level_of(test)) is not None}
+    means = {level: parts[level][0] / parts[level][1] for level in values if parts[level][1] > 0}
     levels = sorted(means, key=means.__getitem__)
     for ranked in (levels, levels[::-1]):
-        for size in range(2, min(LARGEST_GROUP, len(levels) // 2) + 1):
-            values = tuple(sorted(level.values[0] for level in ranked[:size]))
-            yield nodes.OneOf(ranked[0].operand, values), np.sum([parts[one] for one in ranked[:size]], 0)
+        for size in range(2, min(LARGEST_GROUP, (len(levels) + 1) // 2) + 1):
+            group = one_of(ranked[0].operand, [values[level] for level in ranked[:size]])
+            yield group, size - 2, np.sum([parts[one] for one in ranked[:size]], 0)

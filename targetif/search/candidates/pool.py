@@ -5,9 +5,10 @@ The code that runs policies makes the masks, so the sentence that was scored is 
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property, partial
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -23,10 +24,11 @@ from targetif.option_names import option
 from targetif.progress import stage
 from targetif.runtime.mask import condition_mask
 from targetif.runtime.moments import assigned_days
-from targetif.search.candidates.clauses import MOST_LEVELS, Candidate, column_candidates
+from targetif.search.candidates.categories import MOST_CODES, Categories
+from targetif.search.candidates.clauses import MOST_LEVELS, Candidate, column_candidates, worded
 from targetif.search.candidates.events import event_candidates
 from targetif.search.optimizer.bits import by_row, pack
-from targetif.search.optimizer.sentence import Sentence
+from targetif.search.optimizer.sentence import Operator, Sentence, Step
 from targetif.search.optimizer.simd import LANES
 from targetif.search.optimizer.sums import mask_totals
 from targetif.search.options import Bins
@@ -37,6 +39,13 @@ from targetif.threads import each
 from targetif.words import listed
 
 _FEWEST_ROWS_A_CLAUSE = 20
+
+
+class Levels(NamedTuple):
+    """How many values a column of text or whole numbers has, and whether it has blanks."""
+
+    values: int
+    blanks: bool
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,10 @@ class Pool:
     notes: tuple[str, ...] = ()
     readings: tuple[nodes.Statement, ...] = ()
     """What a policy must say to read the columns as these candidates did."""
+    categorical: dict[str, Levels] = field(default_factory=dict)
+    """The columns whose levels the outcomes may pick from."""
+    rivals: dict[Candidate, float] = field(default_factory=dict)
+    """For a candidate that the outcomes picked, the log of how many it was picked from, beyond the usual."""
 
     def __len__(self) -> int:
         return len(self.candidates)
@@ -108,24 +121,28 @@ class Pool:
 
     def condition(self, sentence: Sentence) -> nodes.Condition:
         """The syntax tree of a sentence whose clauses are given as indices into these candidates."""
-        condition: nodes.Condition = nodes.Constant(sentence.everyone)
-        for step in sentence.steps:
+
+        def literal(step: Step) -> nodes.Condition:
             candidate = self.candidates[step.clause]
-            clause = candidate.fails if step.negated else candidate.holds
-            if step.operator is None:
-                condition = clause
-            elif step.operator == "xor":
-                condition = nodes.Xor(condition, clause)
-            else:
-                condition = (nodes.And if step.operator == "and" else nodes.Or)((condition, clause))
-        return condition
+            return candidate.fails if step.negated else candidate.holds
+
+        def join(name: Operator, left: nodes.Condition, right: nodes.Condition) -> nodes.Condition:
+            if name == "xor":
+                return nodes.Xor(left, right)
+            return (nodes.And if name == "and" else nodes.Or)((left, right))
+
+        def checklist(needed: int, items: list[nodes.Condition]) -> nodes.Condition:
+            return nodes.AtLeast(needed, tuple(items))
+
+        blanket = cast(nodes.Condition, nodes.Constant(sentence.everyone))
+        return sentence.build(literal, join, checklist, blanket)
 
 
 def _census(names: Sequence[str], vocabulary: nodes.Document, rows: Experiment) -> dict[str, tuple[int, int]]:
     """For each column, a tally of its blanks and of whether any cell is other than 0 or 1."""
     tally = {}
     for name in names:
-        column = rows.table.column(name, missing=_codes(vocabulary, name))
+        column = read_column(rows, vocabulary, name)
         blanks = 0 if column.missing is None else int(column.missing.sum())
         tally[name] = blanks, int(blanks < len(column) and not _is_zero_or_one(column))
     return tally
@@ -140,6 +157,7 @@ def build_pool(training: Experiment, whole: BaseExperiment, bins: Bins, vocabula
     names = [name for name in training.features if can_write(name)]
     candidates = _phrased(vocabulary, names)
     notes, crowded, bits, readings = [], [], list[Words](), list[nodes.Statement]()
+    categorical = dict[str, Levels]()
     if unwritable := [repr(name) for name in training.features if name not in names]:
         notes.append(f"Left out, since a policy cannot hold a line break: {listed(unwritable)}.")
     own_names = [name for name in names if name not in training.operands]
@@ -151,8 +169,9 @@ def build_pool(training: Experiment, whole: BaseExperiment, bins: Bins, vocabula
 
     with stage("Making candidate clauses", len(names)) as advance:
         for name in own_names:
-            column = training.table.column(name, missing=_codes(vocabulary, name))
+            column = read_column(training, vocabulary, name)
             readings += _readings(column, vocabulary)
+            categories = Categories.of(column)
             if column.origin == "duration" or column.instants:  # Cuts are in the policy's own unit or zone.
                 days: nodes.Clause = nodes.WithinLast(plain := nodes.ColumnRef(name), 0)
                 clause = days if column.kind is Kind.DATE else nodes.Compare(plain, ">", Decimal(0))
@@ -164,11 +183,16 @@ def build_pool(training: Experiment, whole: BaseExperiment, bins: Bins, vocabula
             blanks, others = census[name]
             unsampled_blanks = blanks > 0 and whole.sample is not whole
             candidates += column_candidates(column, bins, training.as_of, not others, unsampled_blanks)
+            levels = np.flatnonzero(categories.counts) if categories else ()
+            if bins == "paper" and column.kind is Kind.TEXT and len(levels) > MOST_LEVELS:
+                crowded.append(name)
+            if categories and bins != "paper" and len(levels) > 2:
+                categorical[name] = Levels(len(levels), blanks > 0)
+                # The cuts already set the least and the greatest code apart.
+                for level in levels[1:-1] if categories.is_ordered and len(levels) <= MOST_CODES else ():
+                    candidates += worded(categories.test([level]), blanks > 0, both_ways=False)
             for candidate in candidates[len(bits) :]:
                 bits.append(candidate_bits(candidate, training, vocabulary))
-            levels = np.count_nonzero(np.bincount(column.values + 1)[1:]) if column.kind is Kind.TEXT else 0
-            if levels > MOST_LEVELS:
-                crowded.append(name)
             advance(1)
         bits += (candidate_bits(phrased, training, vocabulary) for phrased in candidates[len(bits) :])
         for pairs in each(on_events, (name for name in names if name in training.operands)):
@@ -187,7 +211,14 @@ def build_pool(training: Experiment, whole: BaseExperiment, bins: Bins, vocabula
         candidates, bits = [candidates[place] for place in kept], [bits[place] for place in kept]
     columns = len({candidate.column for candidate in candidates})
     return Pool(
-        tuple(candidates), np.array(bits), len(training), different, columns, tuple(notes), tuple(readings)
+        tuple(candidates),
+        np.array(bits),
+        len(training),
+        different,
+        columns,
+        tuple(notes),
+        tuple(readings),
+        categorical,
     )
 
 
@@ -206,10 +237,15 @@ def _readings(column: Column, vocabulary: nodes.Document) -> Iterator[nodes.Stat
         yield nodes.TreatAsText(column.levels[code], (column.name,))
 
 
+def fewest_rows(rows: int) -> int:
+    """The fewest of so many rows that a clause may set apart."""
+    return min(_FEWEST_ROWS_A_CLAUSE, rows // 20)
+
+
 def _supported(bits: Sequence[Words], rows: int) -> Sequence[int]:
     """The indices of the clauses with more than a handful of rows on each side; of all, if none has."""
     counts = np.array([np.bitwise_count(line).sum(dtype=np.int64) for line in bits])
-    kept = np.minimum(counts, rows - counts) >= min(_FEWEST_ROWS_A_CLAUSE, rows // 20)
+    kept = np.minimum(counts, rows - counts) >= fewest_rows(rows)
     return np.flatnonzero(kept).tolist() or range(len(bits))
 
 
@@ -238,6 +274,10 @@ def _phrased(vocabulary: nodes.Document, features: Sequence[str]) -> list[Candid
         for clause in dict.fromkeys(clauses)
         if fold(operand_key(clause)) in usable
     ]
+
+
+def read_column(rows: Experiment, vocabulary: nodes.Document, name: str) -> Column:
+    return rows.table.column(name, missing=_codes(vocabulary, name))
 
 
 def _codes(vocabulary: nodes.Document, name: str) -> list[nodes.Value]:

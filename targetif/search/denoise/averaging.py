@@ -13,9 +13,13 @@ _NEGLIGIBLE = 4.0
 _DOUBTFUL_VARIANCES = np.array([0.0, 0.0, 4.0, 32.0])
 
 
-def log_bayes_factor(pull: Floats, information: Floats, ridge: float) -> Floats:
-    """The log Bayes factor for a coefficient estimated as pull / information, of prior variance 1 / ridge."""
-    return np.asarray(0.5 * (pull**2 / (information + ridge) - np.log1p(information / ridge)))
+def log_bayes_factor(pulls: Floats, information: Floats, ridge: float) -> Floats:
+    """The log Bayes factor for coefficients estimated as pull / information, of prior variance 1 / ridge.
+
+    The first axis of `pulls` runs over independent responses, each with a coefficient of its own.
+    """
+    squares = np.einsum("r...,r...->...", pulls, pulls)
+    return np.asarray(0.5 * (squares / (information + ridge) - len(pulls) * np.log1p(information / ridge)))
 
 
 def probabilities(log_weights: Floats) -> Floats:
@@ -36,17 +40,18 @@ def average_models(
 ) -> tuple[float, Floats]:
     """Average over sparse linear models. Return their total log evidence and the posterior mean coefficients.
 
-    `gram` is X'X and `pulls` is X'y, for noise of variance 1. A term enters with prior odds exp(`log_odds`)
-    and a normal coefficient of variance 1 / `ridge`. Evidence is relative to the model with no terms, which
-    has the extra log odds `empty`. The best few hundred models of each size are kept, grown from those of the
-    size before; each carries a Cholesky factor, so that trying every next term costs one pass.
+    `gram` is X'X and `pulls` has X'y for each response y, whose noises are independent and of variance 1. A
+    term enters for all responses at once, with prior odds exp(`log_odds`) and, for each, a normal coefficient
+    of variance 1 / `ridge`. Evidence is relative to the model with no terms, which has the extra log odds
+    `empty`. The best few hundred models of each size are kept, grown from those of the size before; each
+    carries a Cholesky factor, so that trying every next term costs one pass.
     """
-    count = len(pulls)
+    count = len(gram)
     penalized = gram + ridge * np.eye(count)
     fingerprints = np.random.default_rng(0).integers(1 << 58, size=count)
     models, weights = np.zeros((1, 0), np.intp), np.zeros(1)
-    left_pulls, left_information, factors = pulls[None], gram.diagonal()[None], np.zeros((1, 0, count))
-    evidence, means = [empty], list[ArrayLike]([np.zeros(count)])
+    left_pulls, left_information, factors = pulls[:, None], gram.diagonal()[None], np.zeros((1, 0, count))
+    evidence, means = [empty], list[ArrayLike]([np.zeros(pulls.shape)])
     for size in range(1, min(_MOST_TERMS, count) + 1):
         grown = weights[:, None] + log_odds + log_bayes_factor(left_pulls, left_information, ridge)
         np.put_along_axis(grown, models, -np.inf, axis=1)
@@ -62,14 +67,16 @@ def average_models(
         factors, pivots = factors[parents], np.sqrt(left_information[parents, terms] + ridge)[:, None]
         earlier = np.einsum("mk,mkt->mt", factors[np.arange(len(terms)), :, terms], factors)
         line = (penalized[terms] - earlier) / pivots
-        left_pulls = left_pulls[parents] - line * left_pulls[parents, terms][:, None] / pivots
+        left_pulls = left_pulls[:, parents] - line * (left_pulls[:, parents, terms, None] / pivots)
         left_information = np.maximum(left_information[parents] - line**2, 0)
         factors = np.concatenate([factors, line[:, None]], axis=1)
 
-        fits = np.linalg.solve(penalized[models[:, :, None], models[:, None]], pulls[models][..., None])
+        fits = np.linalg.solve(penalized[models[:, :, None], models[:, None]], pulls.T[models])
         evidence.append(float(np.logaddexp.reduce(weights)))
-        weighted = fits[..., 0] * probabilities(weights)[:, None]
-        means.append(np.bincount(models.ravel(), weighted.ravel(), count))
+        weighted = (fits * probabilities(weights)[:, None, None]).reshape(-1, len(pulls))
+        means.append([np.bincount(models.ravel(), own, count) for own in weighted.T])
         if evidence[-1] < max(0, *evidence[1:]) - _NEGLIGIBLE:
             break
-    return float(np.logaddexp.reduce(evidence)), probabilities(np.array(evidence)) @ np.array(means)
+    return float(np.logaddexp.reduce(evidence)), np.tensordot(
+        probabilities(np.array(evidence)), np.array(means), 1
+    )

@@ -1,4 +1,4 @@
-"""The shapes that an effect may take: a trend along one column, or a step on the rows of a short sentence."""
+"""The shapes that an effect may take: trends along the columns, and steps on the rows of short sentences."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,23 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from targetif.numeric import Bytes, Floats, Words
-from targetif.search.denoise.averaging import log_bayes_factor
-from targetif.search.optimizer.beam import grow
 from targetif.search.optimizer.bits import pack, sentence_mask, unpack
-from targetif.search.optimizer.driver import Optimizer
 from targetif.search.optimizer.sentence import Sentence
 from targetif.search.optimizer.simd import LANES
-from targetif.search.partitions import Spread
 from targetif.threads import over_blocks
 
 _Result = TypeVar("_Result")
 
-LONGEST_TERM = 3
-_BEAM_WIDTH = 64
 # So many rows of every term fit the cache, and add up in single precision with no harm.
 _BATCH = 2048
 _BLOCKS = 16
-_GRID = 2.0**-36
 
 
 @dataclass(frozen=True)
@@ -69,10 +62,10 @@ class Terms:
         return sum(self._on_threads(of), np.zeros(shape))
 
     def combine(self, coefficients: Floats) -> Floats:
-        """Each row's sum of the terms, times their coefficients."""
+        """For each line of `coefficients`, each row's sum of the terms times them."""
         single = coefficients.astype(np.float32)
         blocks = self._on_threads(lambda rows: [single @ values for _, values in self._batches(rows, 0)])
-        return np.concatenate([sums for block in blocks for sums in block], dtype=np.float64)
+        return np.concatenate([sums for block in blocks for sums in block], axis=1, dtype=np.float64)
 
     def _on_threads(self, work: Callable[[slice], _Result]) -> list[_Result]:
         rows = self.trends.shape[1]
@@ -93,26 +86,20 @@ def trend_values(cuts: Sequence[list[int]], clauses: Words, weights: Floats) -> 
     return values
 
 
-def promising_sentences(
-    optimizer: Optimizer, lines: Spread, total: float, ridges: tuple[float, float]
-) -> dict[Sentence, float]:
-    """Beam search for short sentences whose rows have high residuals for their noise, each with its score.
+def with_bends(cuts: Sequence[int], ranks: Bytes) -> Bytes:
+    """Add a line for each column's `ranks` among so many `cuts`: the distance from the middle rank."""
+    bends = [
+        np.abs(2 * line.astype(np.int16) - count).clip(0, 255)
+        for line, count in zip(ranks, cuts, strict=True)
+    ]
+    return np.vstack([ranks, *bends], dtype=np.uint8, casting="unsafe")
 
-    `lines` holds per-row weights (summing to `total`), residuals, and the outcome pooled over the arms, which
-    adds to the score if it is high. Both have a weighted mean of zero, and `ridges` has their prior
-    precisions. A sentence's complement is the same regressor, so low rows need no search.
-    """
-    measures = optimizer.engine.derive(
-        lambda engine, lines: np.stack([engine.merge(lines[0] * line) for line in (1, *lines[1:])]), lines
-    )
-    if optimizer.engine.is_sample:
-        # Over many parts the beam tells sentences apart by their sums, so those must be exact in any order.
-        measures = optimizer.engine.derive(lambda _, lines: np.rint(lines / _GRID) * _GRID, measures)
 
-    def merit(sums: Floats) -> Floats:
-        information = np.maximum(sums[0] * (1 - sums[0] / total), 0)
-        hint = 0.5 * np.maximum(sums[2], 0) ** 2 / (information + ridges[1])
-        return np.where(sums[1] > 0, log_bayes_factor(sums[1], information, ridges[0]) + hint, -np.inf)
+def with_products(cuts: dict[str, list[int]], pairs: Sequence[tuple[str, str]], trends: Bytes) -> Bytes:
+    """Add a line for each pair of columns: the product of their centred ranks, mapped to 0-255."""
 
-    beams = grow(optimizer.engine, measures, LONGEST_TERM, ("and", "or"), _BEAM_WIDTH, merit)
-    return {grown.sentence: grown.merit for beam in beams for grown in beam}
+    def centred_rank(name: str) -> Floats:
+        return np.asarray(2.0 * trends[list(cuts).index(name)] / len(cuts[name]) - 1)
+
+    products = [np.rint(127.5 * (1 + centred_rank(one) * centred_rank(other))) for one, other in pairs]
+    return np.vstack([trends, *products], dtype=np.uint8, casting="unsafe") if pairs else trends

@@ -7,11 +7,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from targetif.compiler.sentence_shapes import CONNECTIVES, connectives
 from targetif.numeric import Floats, Words
 from targetif.search.optimizer.bits import by_row
 from targetif.search.optimizer.engine import Engine, Lines, LocalEngine
 from targetif.search.optimizer.packs import Layout
-from targetif.search.optimizer.sentence import OPERATORS, Operator, Sentence, Step
+from targetif.search.optimizer.sentence import Operator, Sentence, Step
 from targetif.search.optimizer.sums import mask_totals
 
 Merit: TypeAlias = Callable[[Floats], Floats]
@@ -21,6 +22,8 @@ Masks: TypeAlias = Callable[[Layout], list[Words]]
 
 # Different wordings often pick the same rows, so more are tried than are kept.
 _TRIES_A_PLACE = 16
+# A column with blanks has each cut twice.
+_NEIGHBOURS = 2
 
 
 class BeamEntry(NamedTuple):
@@ -47,11 +50,16 @@ def grow(
     width: int,
     merit: Merit = total_gain,
     deadline: float = np.inf,
+    *,
+    diverse: bool = False,
 ) -> Iterator[list[BeamEntry]]:
     """Yield the beam at each length from one up: the `width` best sentences with different rows, best first.
 
     `measures` is (quantities, rows), and `merit` scores a sentence from their sums over its rows. Cost for
     each length and quantity: one vector addition for each row, group of related clauses and 32 sentences.
+
+    The cuts of a column are numbered in order, and one good cut's neighbours would fill the beam. A `diverse`
+    beam takes a clause only if it does no worse than those numbered next to it.
     """
     layout = engine.layout
     clauses = list(layout.positions)
@@ -66,15 +74,15 @@ def grow(
         if length == 0:
             alone, whole = both, sums.ravel()
             seen = {identity(layout.everyone, whole), identity(0 * layout.everyone, 0 * whole)}
-        joins = operators if length else ("and",)
+        joins = connectives(operators) if length else ("and",)
         options = np.stack([joined(operator, sums, alone, both) for operator in joins], axis=1)
 
-        merits = merit(options)
+        merits = _peaks(merit(options)) if diverse else merit(options)
         parents, beam = beam, []
-        for choice in _best_first(merits.ravel(), width * _TRIES_A_PLACE):
+        for choice in best_first(merits.ravel(), width * _TRIES_A_PLACE):
             join, parent, negated, index = map(int, np.unravel_index(choice, merits.shape))
             literal = layout.targeted(Sentence((Step(None, clauses[index], bool(negated)),)))
-            rows = OPERATORS[joins[join]](parents[parent].rows, literal)
+            rows = CONNECTIVES[joins[join]](parents[parent].rows, literal)
             totals = options[:, join, parent, negated, index].copy()
             # Greedy search must take its best step even if that changes nothing; a beam has better uses for
             # a place.
@@ -141,7 +149,16 @@ def joined(operator: Operator, sentence: Floats, clause: Floats, both: Floats) -
     return sentence + clause - (both if operator == "or" else 2 * both)
 
 
-def _best_first(merits: Floats, count: int) -> list[int]:
+def _peaks(merits: Floats) -> Floats:
+    """The merits, with minus infinity in the place of any that a neighbour on the last axis beats."""
+    peaks = merits.copy()
+    for shift in range(1, _NEIGHBOURS + 1):
+        peaks[..., shift:][merits[..., shift:] < merits[..., :-shift]] = -np.inf
+        peaks[..., :-shift][merits[..., :-shift] < merits[..., shift:]] = -np.inf
+    return peaks
+
+
+def best_first(merits: Floats, count: int) -> list[int]:
     """The indices of the `count` greatest merits above minus infinity; equal ones stay in order."""
     cut = np.partition(merits, -count)[-count] if count < len(merits) else -np.inf
     places = np.flatnonzero((merits >= cut) & (merits > -np.inf))

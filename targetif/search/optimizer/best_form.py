@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from targetif.compiler.truth_tables import CLAUSE_RANK, MOST_CLAUSES
+from targetif.compiler.sentence_shapes import MOST_CLAUSES
+from targetif.compiler.truth_tables import CLAUSE_RANK
 from targetif.numeric import Booleans, Floats, Integers, Words, kernel
 from targetif.search.optimizer.simd import lowest_bit
 
@@ -46,7 +47,8 @@ class ScanSpec(NamedTuple):
     clause: Integers
     flipped: Booleans
     peels: bool
-    """Whether every form is a sentence that uses each clause once, so that its last one can be peeled off."""
+    shaped: Integers
+    """Whether every form but the `shaped` ones joins each clause once, so that its last can be peeled off."""
 
 
 def new_record(value: float, rank: float) -> Floats:
@@ -67,7 +69,9 @@ def evaluate_set(cells: Floats, positions: Integers, spec: ScanSpec, record: Flo
     """
     size, sieve = len(positions), spec.sieve
     need = value_needed(record, size)
-    if spec.peels and _peeled_bound(cells, sieve.mix[0], size) + sieve.offset < need:
+    only_shaped = spec.peels and _peeled_bound(cells, sieve.mix[0], size) + sieve.offset < need
+    count = len(spec.shaped) if only_shaped else len(spec.form_cells)
+    if count == 0:
         return
 
     # Forms speak of the caller's clauses in rising order, not of positions and their stored sides.
@@ -97,7 +101,8 @@ def evaluate_set(cells: Floats, positions: Integers, spec: ScanSpec, record: Flo
         return value
 
     best, winner = need - 1, -1
-    for form in range(len(spec.form_cells)):
+    for tried in range(count):
+        form = spec.shaped[tried] if only_shaped else tried
         value = total(form, 0)
         if value > best:
             allowed = True

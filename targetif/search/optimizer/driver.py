@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from targetif.arguments import checks_arguments
-from targetif.compiler.truth_tables import MOST_CLAUSES
+from targetif.compiler.sentence_shapes import CONNECTIVES, MOST_CLAUSES, checked_operators
 from targetif.errors import LimitError, UsageError
 from targetif.numeric import Booleans, Floats, Integers, Words
 from targetif.progress import listening
@@ -21,8 +21,7 @@ from targetif.search.optimizer.heuristic import Heuristic
 from targetif.search.optimizer.packs import arrange
 from targetif.search.optimizer.problem import Limit, Problem, best_of, blanket, names_of, pose
 from targetif.search.optimizer.request import Device, Method
-from targetif.search.optimizer.sentence import OPERATORS, Operator, Plan, Sentence, Step, checked_operators
-from targetif.search.optimizer.simd import LANES
+from targetif.search.optimizer.sentence import Operator, Plan, Sentence, Step
 from targetif.search.optimizer.validation import (
     check_request,
     checked_amounts,
@@ -132,7 +131,7 @@ class Optimizer:
         gains: Lines,
         max_clauses: int = 3,
         method: Method = "auto",
-        operators: Iterable[str] = tuple(OPERATORS),
+        operators: Iterable[str] = tuple(CONNECTIVES),
         time_limit: float | None = None,
         limits: Sequence[Limit] = (),
         catch_interrupt: bool = True,
@@ -168,22 +167,37 @@ class Optimizer:
         limits: Sequence[Limit] = (),
         *,
         greedy: bool = False,
+        patience: float = 0.0,
     ) -> list[Plan | None]:
-        """A heuristic's best policy of at most 0, 1, 2... clauses; `None` where none kept the limits."""
+        """The best policy found of at most 0, 1, 2... clauses; `None` where none kept the limits.
+
+        A length is searched exactly if that is estimated to take one core no more than `patience` seconds.
+        """
         problem, rounding = pose(self.engine, *self._checked(gains, limits))
         heuristic = Heuristic(checked_operators(operators), np.inf)
-        met = heuristic.quick(problem, max_clauses, 1 if greedy else LANES)
+        with listening(None):
+            met = (
+                heuristic.quick(problem, max_clauses, 1)
+                if greedy
+                else heuristic.path(problem, max_clauses, patience)
+            )
         path, error = [met[0]], np.ldexp(rounding.error, rounding.exponent)
         for length in range(1, max_clauses + 1):
             best = best_of([scored for scored in met if scored.plan.clauses <= length])
             path.append(best if best.value > path[-1].value + error else path[-1])
         return [plan.with_steps(self._without_negation) if value > -np.inf else None for plan, value in path]
 
+    def unproven(self, plan: Plan, gains: Lines) -> Found:
+        """A policy from `path` as a search's result, with the bound that holds for any policy."""
+        problem, rounding = pose(self.engine, *self._checked(gains, ()))
+        value, bound = self.value(plan, gains), rounding.bound(problem.ceiling)
+        return Found(plan, value, bound, bound - value <= 2 * rounding.error, "beam")
+
     def value(self, plan: Plan, gains: Lines) -> float:
         return plan_value(plan, self.columns, gains)
 
     def maxima(
-        self, draws: Iterable[ArrayLike], max_clauses: int = 3, operators: Iterable[str] = tuple(OPERATORS)
+        self, draws: Iterable[ArrayLike], max_clauses: int = 3, operators: Iterable[str] = tuple(CONNECTIVES)
     ) -> Floats:
         """For each vector of per-row gains in `draws`, the most that any policy can sum to, rounded up."""
         allowed = checked_operators(operators)
@@ -221,7 +235,7 @@ class Optimizer:
             return Solution(search(problem, max_clauses), proven=max_clauses == 1 and problem.arms == 1)
         problem = replace(problem, engine=self._engine_for(self._work(problem, max_clauses)))
         if max_clauses > 3 or deadline < np.inf or (problem.is_limited and problem.arms == 1):
-            known = best_of([heuristic.greedy(problem, max_clauses), *heuristic.quick(problem, max_clauses)])
+            known = best_of([heuristic.greedy(problem, max_clauses), *heuristic.path(problem, max_clauses)])
         return exact_search(problem, max_clauses, operators, known, deadline, catch_interrupt)
 
     def _unmet(self, gains: Lines, limits: Sequence[Limit], request: _Request) -> str:
@@ -246,7 +260,7 @@ def best_sentence(
     gains: ArrayLike,
     max_clauses: int = 3,
     method: Method = "auto",
-    operators: Iterable[str] = tuple(OPERATORS),
+    operators: Iterable[str] = tuple(CONNECTIVES),
     *,
     time_limit: float | None = None,
     limits: Sequence[Limit] = (),

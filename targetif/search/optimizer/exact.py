@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from targetif.compiler.truth_tables import CLAUSE_RANK, MOST_CLAUSES
+from targetif.compiler.sentence_shapes import MOST_CLAUSES
+from targetif.compiler.truth_tables import CLAUSE_RANK
 from targetif.numeric import Floats
 from targetif.progress import stage
 from targetif.search.optimizer.best_form import (
@@ -70,7 +71,8 @@ def exact_search(
             for size in sizes:
                 table = forms(size, max_clauses, operators, problem.arms)
                 peels = size == max_clauses and problem.arms == 1
-                spec = ScanSpec(sieve, table.cells, table.ranks, layout.clause, layout.flipped, peels)
+                order = layout.clause, layout.flipped
+                spec = ScanSpec(sieve, table.cells, table.ranks, *order, peels, table.shaped)
                 if size < 3:
                     evaluate_short(size, pairs, totals, first, spec, shared.record)
                     continue
@@ -93,7 +95,7 @@ def exact_search(
     best = known if record[RANK] == _UNPLACED else simplest
     if clauses := [int(clause) for clause in record[CLAUSES:FORM] if clause >= 0]:
         plan = forms(len(clauses), max_clauses, operators, problem.arms).plan(int(record[FORM]))
-        best = Scored(plan.with_steps(lambda step: step._replace(clause=clauses[step.clause])), -record[LOSS])
+        best = Scored(plan.numbered(clauses), -record[LOSS])
     return Solution(best, finished, interrupted)
 
 

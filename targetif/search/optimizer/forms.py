@@ -2,14 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
 
-from targetif.compiler.truth_tables import CLAUSE_RANK, functions, plainest, uses_every_clause
+from targetif.compiler.truth_tables import (
+    CLAUSE_RANK,
+    SHAPE_RANK,
+    XOR_RANK,
+    functions,
+    plainest,
+    uses_every_clause,
+)
 from targetif.numeric import Integers, Words
-from targetif.search.optimizer.sentence import Operator, Plan, Sentence
+from targetif.search.optimizer.sentence import Operator, Plan
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,11 @@ class Forms:
     ranks: Integers
     plan: Callable[[int], Plan]
     """A form's wording, with the set's clauses numbered from 0."""
+
+    @cached_property
+    def shaped(self) -> Integers:
+        """The forms that need a group or a checklist."""
+        return np.flatnonzero(self.ranks % XOR_RANK >= SHAPE_RANK)
 
 
 @cache
@@ -35,7 +47,7 @@ def forms(size: int, max_clauses: int, operators: tuple[Operator, ...], arms: in
 
 def _sentences(size: int, max_clauses: int, operators: tuple[Operator, ...]) -> Forms:
     tables, ranks, wording = functions(size, max_clauses, operators)
-    return Forms(tables[:, None], ranks, lambda form: Plan.of(Sentence(wording(form))))
+    return Forms(tables[:, None], ranks, lambda form: Plan.of(wording(form)))
 
 
 def _plans(sentences: Forms, size: int, max_clauses: int, arms: int) -> Forms:

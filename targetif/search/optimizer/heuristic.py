@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, groupby, islice, pairwise, product
 from operator import attrgetter
@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from targetif.compiler.sentence_shapes import MOST_CLAUSES, connectives
 from targetif.numeric import Floats
 from targetif.progress import listening, stage
 from targetif.search.optimizer.beam import Merit, grow, mask_seconds
 from targetif.search.optimizer.exact import MOST_CLAUSES_WITH_ARMS, exact_search, exact_seconds
+from targetif.search.optimizer.exchange import clauses_of, exchanged, informative
 from targetif.search.optimizer.moves import Steps, best_move, endings, shortened, solve_opening
 from targetif.search.optimizer.problem import Problem, Scored, best_of, blanket
 from targetif.search.optimizer.sentence import Operator, Plan, Sentence
@@ -22,6 +24,7 @@ from targetif.search.optimizer.simd import LANES
 _WIDTHS = 2 * LANES, 2048
 _MOST_CLIMBS = 16
 _PLANS_KEPT = 4
+_STARTS = 2
 # Effort is counted in estimated seconds, not the clock's, so that every machine finds the same sentence.
 _BEAM_SECONDS = 0.5
 _CLIMB_SECONDS = 0.3
@@ -54,26 +57,60 @@ class Heuristic:
         repaired = ([*beam, top] for beam, top in zip(over, climbed, strict=True))
         return list(chain(met, *within, *repaired))
 
+    def path(self, problem: Problem, max_clauses: int, patience: float = 0.0) -> list[Scored]:
+        """Run a narrow beam and improve each length's best, exactly if `patience` seconds will do."""
+        met = self.quick(problem, max_clauses)
+        longest = MOST_CLAUSES if problem.arms == 1 else MOST_CLAUSES_WITH_ARMS
+        sorting: tuple[int, ...] = ()
+        for length in range(2, min(max_clauses, longest) + 1):
+            best = best_of([scored for scored in met if scored.plan.clauses <= length])
+            if best.value == problem.ceiling or self._late():
+                break
+            seconds = exact_seconds(problem.engine, length) * problem.arms * problem.quantities
+            if seconds <= patience:
+                met.append(exact_search(problem, length, self.operators, best, self.deadline).best)
+            elif problem.arms == 1:
+                sorting = sorting or informative(problem, min(max_clauses, longest))
+                starts = [*_starts(met, length), tuple(sorted(sorting[:length]))]
+                met += exchanged(problem, starts, length, self.operators)
+        return met
+
     def thorough(self, problem: Problem, max_clauses: int) -> Scored:
         """Run a wide beam, then local search. The result is never worse than the greedy one."""
         best = self.greedy(problem, max_clauses)
         with stage("Searching for a sentence"), listening(None):
             if problem.arms == 1:
-                return self._sentences(problem, max_clauses, best)
+                chained = replace(self, operators=connectives(self.operators))
+                return self._reshaped(problem, max_clauses, chained._sentences(problem, max_clauses, best))
             affordable = exact_seconds(problem.engine, 3) * problem.arms <= _OPENING_PLAN_SECONDS
             room = min(max_clauses, MOST_CLAUSES_WITH_ARMS if affordable else 2)
-            start = exact_search(problem, room, self.operators, blanket(problem), self.deadline).best
+            start = exact_search(
+                problem, room, connectives(self.operators), blanket(problem), self.deadline
+            ).best
             starts = [blanket(problem), best, start]
             return best_of(self._plans(problem, max_clauses, starts, _PLANS_KEPT, LANES))
+
+    def _reshaped(self, problem: Problem, max_clauses: int, best: Scored) -> Scored:
+        """The best of a sentence without groups, the path's sentences, and what exchanges make of them."""
+        longest = min(max_clauses, MOST_CLAUSES)
+        if best.value == problem.ceiling or self._late() or self.operators == connectives(self.operators):
+            return best
+        starts = [clauses_of(best.plan)] if 0 < best.plan.clauses <= longest else []
+        return best_of(
+            [best, *self.path(problem, longest), *exchanged(problem, starts, longest, self.operators)]
+        )
 
     def _late(self) -> bool:
         return time.monotonic() > self.deadline
 
     def _grown(self, problem: Problem, max_clauses: int, width: int, merit: Merit) -> list[list[Scored]]:
-        engine, measures = problem.engine, problem.one_arm
+        engine, measures, narrow = problem.engine, problem.one_arm, width == LANES
+        beams = grow(
+            engine, measures, max_clauses, self.operators, width, merit, self.deadline, diverse=narrow
+        )
         return [
             [Scored(Plan.of(entry.sentence), float(problem.merit(entry.sums))) for entry in beam]
-            for beam in grow(engine, measures, max_clauses, self.operators, width, merit, self.deadline)
+            for beam in beams
         ]
 
     def _sentences(self, problem: Problem, max_clauses: int, best: Scored) -> Scored:
@@ -143,6 +180,20 @@ class Heuristic:
             return [Scored(base._replace(rules=rules), filled.value + fixed)] if filled.plan.rules else []
 
         return chain(*problem.engine.each(valued, _rewritings(plan, problem.arms, room, self.operators)))
+
+
+def _starts(met: list[Scored], length: int) -> list[tuple[int, ...]]:
+    """Sets to climb from: those of the best sentences of this length and the last, and two pairs joined."""
+
+    def leaders(clauses: int, count: int) -> list[Plan]:
+        own = sorted((scored for scored in met if 0 < scored.plan.clauses <= clauses), key=Scored.badness)
+        return list(islice({clauses_of(plan): plan for plan, _ in own}.values(), count))
+
+    sets = [clauses_of(plan) for plan in (*leaders(length, _STARTS), *leaders(length - 1, 1))]
+    if length == 4 and (pairs := leaders(2, LANES)):
+        joined = (clauses_of(pairs[0], other) for other in pairs[1:])
+        sets += islice((both for both in joined if len(both) == 4), _STARTS)
+    return sets
 
 
 class _NewRule(NamedTuple):

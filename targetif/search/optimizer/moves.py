@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
+from targetif.compiler.sentence_shapes import connectives
 from targetif.numeric import Words
 from targetif.search.optimizer.beam import joined, literal_sums
 from targetif.search.optimizer.exact import exact_search
@@ -42,7 +43,7 @@ def best_move(problem: Problem, steps: Steps, max_clauses: int, operators: tuple
         if before and not after:
             kept = problem.merit(start_sums[:, gap]).item()
             found.append(Scored(Plan.of(Sentence(before)), kept))
-        for operator in operators if before else ("and",):
+        for operator in connectives(operators) if before else ("and",):
             totals = fixed[:, gap] + joined(operator, start_sums[:, gap], alone[:, gap], together[:, gap])
             merits = problem.merit(totals)
             negated, index = divmod(int(np.argmax(merits)), len(clauses))

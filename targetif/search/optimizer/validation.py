@@ -6,7 +6,8 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from targetif.compiler.truth_tables import MOST_CLAUSES, MOST_OFFERS
+from targetif.compiler.sentence_shapes import MOST_CLAUSES
+from targetif.compiler.truth_tables import MOST_OFFERS
 from targetif.errors import UsageError
 from targetif.numeric import Booleans, Floats
 from targetif.search.optimizer.exact import MOST_CLAUSES_WITH_ARMS

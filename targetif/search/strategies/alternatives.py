@@ -8,8 +8,9 @@ from targetif.policy import Policy
 from targetif.progress import listening, stage
 from targetif.search.optimizer.sentence import Plan
 from targetif.search.options import SearchOptions
+from targetif.search.screening import strengths
 from targetif.search.selection import Choice
-from targetif.search.training import Training, strengths
+from targetif.search.training import Training
 
 _MOST_CANDIDATES = 96
 _MOST_SHOWN = 3

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from targetif.compiler.sentence_shapes import described
 from targetif.option_names import option
 from targetif.search.assessment.resampling import duration
 from targetif.search.optimizer.driver import Found
@@ -64,9 +65,8 @@ def _against_the_optimum(
 def _sentences(training: Training, choice: Choice) -> str:
     if not choice.clauses:
         return '"everyone" and "no one"' if training.rows.offers == 1 else "policies that treat all alike"
-    joined = f" joined by {'/'.join(choice.operators)}" if choice.clauses > 1 else ""
     kind = "sentences" if training.rows.offers == 1 else '"Send" policies'
-    return f"{kind} of up to {counted(choice.clauses, 'clause')}{joined}"
+    return f"{kind} of {described(choice.clauses, choice.operators)}"
 
 
 def _notes(training: Training, choice: Choice, found: Found, options: SearchOptions) -> Iterator[str]:
@@ -77,4 +77,9 @@ def _notes(training: Training, choice: Choice, found: Found, options: SearchOpti
         none = "Targeting shows no reliable gain over one policy for all."
         lead = "The longer" if choice.clauses else f"{none} The"
         longest = counted(most, "clause")
-        yield f"{lead} sentences found, of up to {longest}, add too little in cross-validation."
+        shortfall = (
+            "add too little in cross-validation"
+            if training.evidence is None
+            else "are expected to add too little"
+        )
+        yield f"{lead} sentences found, of up to {longest}, {shortfall}."

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from targetif.compiler.sentence_shapes import described
 from targetif.errors import LimitError, UsageError
 from targetif.experiment import actions_taken
 from targetif.grammar import nodes, walk
@@ -79,8 +80,7 @@ def fill_template(
             best, room, proven = search.several(options, room, operators)
         bound, method = best.value + 1e-9 * abs(best.value) if proven else ceiling(training), "beam"
     filled = _filled(training, template, best.fillers)
-    searched = f"{kind} with up to {counted(room, 'clause')}"
-    searched += f" joined by {'/'.join(operators)}" if room > 1 else ""
+    searched = f"{kind} with {described(room, operators)}"
     policy = Policy(reword(filled, training.vocabulary))
     lost = set(walk.sentence_clauses(template)) - set(walk.sentence_clauses(policy.document))
     gone = "Part of the template is gone, since it is best to treat all whom it concerns alike."

@@ -89,3 +89,30 @@ def test_an_outcome_without_noise():
     table, helped = planted(noise=0)
     assert np.mean((trained(experiment(table)).gains > 0) == helped) > 0.97
     assert trained(experiment(with_effect(table, 2.0, noise=0))).gains == pytest.approx(2, abs=0.01)
+
+
+@pytest.mark.parametrize("count", [6, 60])
+def test_a_faint_pure_interaction_is_seen_even_where_columns_are_screened(count):
+    values = np.random.default_rng(3).uniform(-1, 1, (count, 12_000)).round(2)
+    effect = 0.14 * np.sign(values[1] * values[4])
+    table = {f"x{index}": line for index, line in enumerate(values)}
+    assert error(trained(experiment(with_effect(table, effect))).gains, effect) < 0.5 * effect.std()
+
+
+def test_an_effect_that_rises_toward_both_ends_of_a_column_is_followed():
+    table = customers(8000)
+    effect = np.abs(table["spend"] - 100) / 100
+    assert error(trained(experiment(with_effect(table, effect))).gains, effect) < 0.2 * effect.std()
+
+
+def test_offers_lend_each_other_the_evidence_for_a_group():
+    """The third offer's own rows show the group too faintly, at about two standard errors."""
+    table, random = customers(12_000), np.random.default_rng(8)
+    arm, group = random.integers(4, size=12_000), (table["age"] > 48) & (table["spend"] > 100)
+    sizes = np.array([0, 0.8, -0.6, 0.15])
+    table |= {"w": arm, "y": 5 + sizes[arm] * group + random.normal(size=12_000)}
+    together = trained(experiment(table, control=0, margin=1, cost={1: 0, 2: 0, 3: 0})).gains
+    assert together[group].mean(axis=0) - together[~group].mean(axis=0) == pytest.approx(sizes[1:], abs=0.12)
+    third = {name: cells[arm % 3 == 0] for name, cells in table.items()}
+    alone = trained(experiment(third, control=0)).gains
+    assert error(together[:, 2], 0.15 * group) < 0.7 * error(alone, 0.15 * group[arm % 3 == 0])

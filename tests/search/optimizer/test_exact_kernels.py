@@ -134,7 +134,9 @@ def test_a_set_is_judged_just_when_its_best_arm_for_each_cell_would_reach_the_re
         bound, value = np.maximum(mix @ measures, 0).max(axis=0).sum(), -10_000
         for shortfall in (0, 0.5):
             sieve = Sieve(np.zeros((1, 1), int), np.zeros(1), np.zeros(1), mix, value - bound - shortfall)
-            spec = best_form.ScanSpec(sieve, form.cells, form.ranks, layout.clause, layout.flipped, False)
+            spec = best_form.ScanSpec(
+                sieve, form.cells, form.ranks, layout.clause, layout.flipped, False, form.shaped
+            )
             record = route(engine, measures, positions, spec, best_form.new_record(value, NO_RANK))
             assert (record[best_form.RANK] == NO_RANK) == bool(shortfall)
 
@@ -164,7 +166,9 @@ def test_a_stopped_scan_judges_nothing():
     engine = engine_of(np.array(list(product([False, True], repeat=3))))
     layout, form, measures = engine.layout, forms(3, 3, ALL), np.ones((1, 8))
     sieve = Sieve(np.zeros((1, 1), int), np.zeros(1), np.zeros(1), np.ones((1, 1)), 0.0)
-    spec = best_form.ScanSpec(sieve, form.cells, form.ranks, layout.clause, layout.flipped, False)
+    spec = best_form.ScanSpec(
+        sieve, form.cells, form.ranks, layout.clause, layout.flipped, False, form.shaped
+    )
     shared = SharedState(best_form.new_record(0, NO_RANK), np.inf)
     shared.stop[0], shared.stopped = True, lambda: False  # As when the stop comes after a kernel has begun.
     list(engine.scan(measures, engine.cross_sums(measures[0])[None], [()], spec, shared))

@@ -8,12 +8,13 @@ from math import comb
 import numpy as np
 import pytest
 
+from targetif.compiler.sentence_shapes import MOST_CLAUSES
 from targetif.compiler.truth_tables import (
     CLAUSE_RANK,
-    MOST_CLAUSES,
     MOST_OFFERS,
     NEGATION_RANK,
     RULE_RANK,
+    SHAPE_RANK,
     XOR_RANK,
 )
 from targetif.errors import UsageError
@@ -62,7 +63,7 @@ def test_the_forms_are_every_policy_that_needs_all_its_clauses_once_and_plainest
     assert (
         table.cells == (made[:, None] == np.arange(1, offers + 1)[:, None]) @ 2 ** np.arange(2**size)
     ).all()
-    digits = [CLAUSE_RANK, RULE_RANK, XOR_RANK, NEGATION_RANK, 1]
+    digits = [CLAUSE_RANK, RULE_RANK, XOR_RANK, SHAPE_RANK, NEGATION_RANK, 1]
     assert table.ranks.tolist() == [np.dot(plan.awkwardness(), digits) for plan in plans]
     assert [plan.awkwardness() for plan in plans] == sorted(plan.awkwardness() for plan in plans)
     shorter = {*map(tuple, every_plan(corners, length - 1, offers).tolist())}
