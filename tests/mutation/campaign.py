@@ -33,13 +33,13 @@ class Campaign(NamedTuple):
     tests: list[str]
 
 
-_TRUTH_TABLES = "compiler.truth_tables"
+_SHAPES = ["compiler.truth_tables", "compiler.sentence_shapes"]
 
 
 def _compiler():
     files = sorted((ROOT / "targetif" / "compiler").rglob("[!_]*.py"))
     names = [".".join(file.relative_to(ROOT / "targetif").with_suffix("").parts) for file in files]
-    return [name for name in names if name != _TRUTH_TABLES and ".proofs." not in name]
+    return [name for name in names if name not in _SHAPES and ".proofs." not in name]
 
 
 def _optimizer(*names):
@@ -57,10 +57,11 @@ _KERNEL_TESTS = [f"{_FOLDER}/test_exact_kernels.py"]
 CAMPAIGNS = {
     "compiler": Campaign(_compiler(), ["tests/compiler", "tests/cli/test_compile.py", *_PROMISES, *_EVENTS]),
     "exact": Campaign(
-        [_TRUTH_TABLES, *_optimizer("exact", "sieve", "forms", "problem")],
+        [*_SHAPES, *_optimizer("exact", "sieve", "forms", "problem")],
         [
             *_KERNEL_TESTS,
             f"{_FOLDER}/test_exact_parts.py",
+            f"{_FOLDER}/test_shapes.py",
             "tests/compiler/test_vc_bounds.py",
             f"{_FOLDER}/test_limits_and_arms.py::test_exact_search_with_arms_stops_at_three_clauses",
         ],
