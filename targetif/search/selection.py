@@ -25,9 +25,11 @@ _ENTRY_ERRORS = 0.15
 _FOLDS = 5
 # A list of rules for several offers needs this many clauses to say any tree of depth 2.
 _CLAUSES_WITH_OFFERS = 4
-# Estimated seconds of one core. Where nobody asked for a length, a proof is worth the first. Exact search of
-# one length on the path is worth the second or, if a length or a proof was asked for, the third.
-_PATIENCE, _PATH_PATIENCE, _ASKED_PATH_PATIENCE = 2.0, 0.1, 3.0
+# Estimated seconds of one core. Where nobody asked for a length, a proof of four or five clauses is worth
+# this many. The estimate leaves out trying the many forms of five.
+_PROOF_PATIENCE = {4: 1.0, 5: 0.2}
+# Exact search of a length on the path is worth the first; the second if a length or a proof was asked for.
+_PATH_PATIENCE, _ASKED_PATH_PATIENCE = 0.1, 3.0
 
 
 class Choice(NamedTuple):
@@ -109,7 +111,10 @@ def fit(training: Training, choice: Choice, options: SearchOptions) -> Found:
     method = options.method
     if method == "auto" and options.clauses is None and options.time_limit is None:
         work = training.optimizer.work(choice.clauses) * (1 + len(training.limits))
-        method = "auto" if choice.clauses <= 3 or work <= _PATIENCE else "beam"
+        is_quick = choice.clauses <= 3 or (
+            training.rows.offers == 1 and work <= _PROOF_PATIENCE[choice.clauses]
+        )
+        method = "auto" if is_quick else "beam"
         plan = choice.path[choice.clauses]
         if method == "beam" and plan and training.evidence is not None:
             # Denoised gains have few local optima, so a wider beam finds nothing that the path did not.

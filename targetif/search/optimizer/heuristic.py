@@ -24,6 +24,7 @@ from targetif.search.optimizer.simd import LANES
 _WIDTHS = 2 * LANES, 2048
 _MOST_CLIMBS = 16
 _PLANS_KEPT = 4
+_RULE_WIDTH = 6
 _STARTS = 2
 # Effort is counted in estimated seconds, not the clock's, so that every machine finds the same sentence.
 _BEAM_SECONDS = 0.5
@@ -48,7 +49,7 @@ class Heuristic:
         """Run one narrow beam, and return the policies of every length that it visits."""
         met = [blanket(problem)]
         if problem.arms > 1:
-            return self._plans(problem, max_clauses, met, 1, width)
+            return self._plans(problem, max_clauses, met, 1, min(width, _RULE_WIDTH))
         if not problem.is_limited or width == 1:
             return [*met, *chain(*self._grown(problem, max_clauses, width, problem.merit))]
         each, grown = problem.engine.each, partial(self._grown, problem, max_clauses, width)
@@ -104,7 +105,7 @@ class Heuristic:
         return time.monotonic() > self.deadline
 
     def _grown(self, problem: Problem, max_clauses: int, width: int, merit: Merit) -> list[list[Scored]]:
-        engine, measures, narrow = problem.engine, problem.one_arm, width == LANES
+        engine, measures, narrow = problem.engine, problem.one_arm, 1 < width <= LANES
         beams = grow(
             engine, measures, max_clauses, self.operators, width, merit, self.deadline, diverse=narrow
         )
@@ -186,7 +187,9 @@ def _starts(met: list[Scored], length: int) -> list[tuple[int, ...]]:
     """Sets to climb from: those of the best sentences of this length and the last, and two pairs joined."""
 
     def leaders(clauses: int, count: int) -> list[Plan]:
-        own = sorted((scored for scored in met if 0 < scored.plan.clauses <= clauses), key=Scored.badness)
+        own = sorted(
+            (scored for scored in met if 0 < scored.plan.clauses <= clauses), key=lambda own: -own.value
+        )
         return list(islice({clauses_of(plan): plan for plan, _ in own}.values(), count))
 
     sets = [clauses_of(plan) for plan in (*leaders(length, _STARTS), *leaders(length - 1, 1))]

@@ -37,8 +37,9 @@ class Plan(NamedTuple):
 
     def awkwardness(self) -> tuple[int, ...]:
         """The sort key for ties: fewer clauses, rules, xors, shapes and negations, then a lower last arm."""
-        counts = (sum(rule[1].awkwardness()[part] for rule in self.rules) for part in (1, 2, 3))
-        return self.clauses, len(self.rules), *counts, self.otherwise
+        each = [sentence.awkwardness() for _, sentence in self.rules]
+        clauses, *counts = map(sum, zip((0, 0, 0, 0), *each, strict=True))
+        return clauses, len(self.rules), *counts, self.otherwise
 
     def arms(self, holds: Callable[[Sentence], NDArray[np.bool_]]) -> NDArray[np.int64]:
         """The arm of each row, given a function from a sentence to the rows on which it holds."""
