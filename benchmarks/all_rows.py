@@ -25,8 +25,7 @@ def planted(size):
 
 
 WORLDS = {
-    "even": World("One effect, equal to the cost", 3000, lambda c: c.continuous(0.5, 0.5, noise=4), 10),
-    "above": World("One effect, just above the cost", 3000, lambda c: c.continuous(0.75, 0.5, noise=4), 10),
+    "below": World("One effect, just below the cost", 3000, lambda c: c.continuous(0.25, 0.5, noise=4), 10),
     "weak": World("A weak signal", 3000, planted(1.2), 10),
     "strong": World("A strong signal", 3000, planted(3.5), 10),
     "revenue": World("Rare, skewed revenue", 6000, revenue, 10),

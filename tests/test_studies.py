@@ -19,7 +19,7 @@ def study(monkeypatch, capsys, tmp_path):
         )
         runpy.run_path(str(ROOT / "examples" / f"{name}_study.py"), run_name="__main__")
         out = capsys.readouterr().out
-        assert targetif.load(tmp_path / "found.policy").sentence in out
+        assert targetif.load(tmp_path / "found.policy").sentence in " ".join(out.split())
         assert "not legal advice" in out
         assert "The cost of explanation" in (tmp_path / "compare.html").read_text(encoding="utf-8")
         return out

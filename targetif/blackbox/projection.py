@@ -106,9 +106,9 @@ def _loss_reach(
 
     `stakes` is what disagreeing on each row loses, and `imitated` marks the rows that the model targets.
     """
-    if not (clauses := resampling.drawn_clauses(training, plan, options)):
+    if (drawn := resampling.drawn_class(training, plan, options)) is None:
         return resampling.union_reach(training, options, stakes)
-    rows, optimizer = training.rows, training.whole_optimizer(options)
+    rows, (optimizer, clauses) = training.rows, drawn
     # The error in the loss of targeting no one, and of targeting everyone.
     blankets = []
 

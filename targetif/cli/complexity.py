@@ -36,7 +36,7 @@ def run(
     clauses
         The most clauses in a sentence of the class. Default: a search's, or else the policy's length.
     operators
-        The connectives of the class. Default: and,or,xor.
+        The operators of the class. Default: a search's, or else and,or,xor and the policy's own shapes.
     draws
         Sets of random gains for Rademacher complexity.
     seed

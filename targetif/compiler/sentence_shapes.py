@@ -115,7 +115,7 @@ def checked_operators(names: Iterable[str] | str) -> tuple[Operator, ...]:
     if not given or not given <= set(OPERATORS):
         raise UsageError(f"operators must be one or more of {', '.join(OPERATORS)}; got {sorted(given)}.")
     if given & set(SHAPES) and not given >= {"and", "or"}:
-        raise UsageError("The operators groups and checklist need and and or too, as in and,or,groups.")
+        raise UsageError('With groups or checklist, name both "and" and "or" too: and,or,groups.')
     return tuple(name for name in OPERATORS if name in given)
 
 
@@ -127,7 +127,10 @@ def described(clauses: int, operators: Sequence[Operator]) -> str:
     """A class of sentences in words, from "up to". It names a shape only if so many clauses can make one."""
     words = f"up to {counted(clauses, 'clause')}"
     words += f" joined by {'/'.join(connectives(operators))}" if clauses > 1 else ""
-    names = {"groups": (4, "in groups"), "checklist": (3, "in a checklist")}
+    names = {
+        "groups": (4, "in groups joined by and/or" if "xor" in operators else "in groups"),
+        "checklist": (3, "in a checklist"),
+    }
     shapes = [said for name, (fewest, said) in names.items() if name in operators and clauses >= fewest]
     limit = f"up to {MOST_CLAUSES} " if clauses > MOST_CLAUSES else ""
     return f"{words} ({'also ' + limit}{' or '.join(shapes)})" if shapes else words

@@ -165,20 +165,21 @@ class Printer:
                     return f"Example: {facts}:{_BREAK}send {print_action(action)}."
                 return f"Example: {facts}:{_BREAK}{'target' if targeted else 'do not target'}."
 
-    def _sentence(self, condition: Condition, *, outermost: bool = True) -> str:
+    def _sentence(self, condition: Condition, depth: int = 0) -> str:
         """A condition in English that reads left to right, with a comma at each change of connective."""
         if not isinstance(condition, nodes.And | nodes.Or):
             return self._item(condition)
         first, *others = condition.parts
         groups: list[str] = []
         run: list[Condition] = []
-        if _is_group(first, condition):
-            groups.append(self._sentence(first, outermost=False))
+        # Two changes of connective deep, more commas would hide which of them end a group.
+        if _is_group(first, condition) and (depth < 2 or not isinstance(first, nodes.MissingOr)):
+            groups.append(self._sentence(first, depth + 1))
         else:
             run.append(first)
         for part in others:
             # In "A, or B and C, and D" a reader would take D into the second group.
-            if _is_group(part, condition) and outermost and _is_one_group(part):
+            if _is_group(part, condition) and depth == 0 and _is_one_group(part):
                 groups += [self._group(condition, run)] if run else []
                 groups.append(
                     self._group(part, part.parts)

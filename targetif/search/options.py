@@ -72,7 +72,7 @@ class SearchOptions(Options):
         None,
         TEXTS._replace(flag_type=str),
         "The ways to join clauses, such as and,or. "
-        "Default: and,or,groups,checklist, and xor only where it clearly pays.",
+        "Default: and,or,groups,checklist; xor too if it clearly pays and --clauses is under 5.",
     )
     scores: ScoreMethod = declare(
         "auto",

@@ -10,6 +10,7 @@ from targetif.compiler.sentence_shapes import MOST_CLAUSES, SHAPES, checked_oper
 from targetif.numeric import Floats
 from targetif.progress import listening, stage
 from targetif.search.optimizer.driver import Found
+from targetif.search.optimizer.exact import MOST_CLAUSES_WITH_ARMS
 from targetif.search.optimizer.sentence import Operator, Plan
 from targetif.search.options import SearchOptions
 from targetif.search.partitions import Spread
@@ -50,7 +51,8 @@ def choose(training: Training, options: SearchOptions, most: int | None = None) 
     optimizer, denoised = training.optimizer, training.evidence is not None
     if most is None:
         several = training.rows.offers > 1 and options.clauses is None
-        most = _CLAUSES_WITH_OFFERS if several else options.most_clauses
+        with_offers = MOST_CLAUSES_WITH_ARMS if options.method == "exact" else _CLAUSES_WITH_OFFERS
+        most = with_offers if several else options.most_clauses
     raw_and_fixed = not denoised and options.clauses is not None
     plain, with_xor = (default_operators(training.rows.offers, xor=xor) for xor in (False, True))
     if options.operators or raw_and_fixed:
@@ -112,7 +114,7 @@ def fit(training: Training, choice: Choice, options: SearchOptions) -> Found:
     if method == "auto" and options.clauses is None and options.time_limit is None:
         work = training.optimizer.work(choice.clauses) * (1 + len(training.limits))
         is_quick = choice.clauses <= 3 or (
-            training.rows.offers == 1 and work <= _PROOF_PATIENCE[choice.clauses]
+            training.rows.offers == 1 and work <= _PROOF_PATIENCE.get(choice.clauses, 0)
         )
         method = "auto" if is_quick else "beam"
         plan = choice.path[choice.clauses]

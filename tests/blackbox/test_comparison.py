@@ -169,7 +169,7 @@ def test_never_rules_bind_the_black_boxes(tmp_path):
 )
 def test_limits_bind_the_black_boxes(limit, low, high):
     table = TABLE | {"best": GAINS > 0}
-    result = compare(experiment(table), models="lasso", decisions="best", project=True, **limit)
+    result = compare(experiment(table, before=["b"]), models="lasso", decisions="best", project=True, **limit)
     decisions = result.models["Lasso"].decisions
     assert low <= decisions[~HELD].mean() <= high
     assert GAINS[decisions].mean() > GAINS[~decisions].mean() + 0.8

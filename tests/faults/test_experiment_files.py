@@ -107,7 +107,7 @@ def test_the_saved_policy_decides_as_it_was_scored(cli, found, cells, helped, fl
 def test_the_output_names_the_columns_and_levels_that_were_not_searched(search):
     shop = np.char.add("s", np.random.default_rng(0).zipf(1.3, ROWS).astype(str))
     useless = {"customer_id": ROW, "same": 1, "blank": None, "remark": [f"said {row} things" for row in ROW]}
-    out = search(changed(shop=shop, **useless), "--clauses 1").out
+    out = search(changed(shop=shop, **useless), "--clauses 1 --bins paper").out
     assert all(word in out for word in [*useless, "commonest"])
 
 

@@ -183,3 +183,8 @@ def test_rewording(found, said):
     words = 'Define "is keen" as at least 2 of (a, b, c). Define "has a family plan" as plan is one of 2, 4.'
     reworded = reword(parse_policy(f"Target anyone if {found}."), parse_vocabulary(words))
     assert print_sentence(reworded) == f"Target anyone if {said}."
+
+
+def test_a_blank_test_deep_in_a_sentence_keeps_its_parentheses():
+    words = "(k is missing or below 0) and x is above 1, or y is 1, and f is 1"
+    assert targetif.parse(f"Target a customer if {words}.").sentence == f"Target a customer if {words}."

@@ -58,7 +58,7 @@ def test_a_category_with_very_many_levels():
     shop = np.char.add("s", np.minimum(random.zipf(1.3, 20_000), 100_000).astype(str))
     result = find_policy(experiment(with_effect({"shop": shop}, np.where(shop == "s2", 1.0, -1.0))))
     assert result.sentence == 'Target a customer if shop is "s2".'
-    assert "commonest" in " ".join(result.notes)
+    assert "commonest" not in " ".join(result.notes)
 
 
 @pytest.mark.parametrize(("scores", "columns"), [("auto", 300), ("ipw", 200)])

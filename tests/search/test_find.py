@@ -32,7 +32,7 @@ def test_a_planted_sentence_is_found_at_its_own_length_and_proven(found):
     table, helped, result = found
     assert np.mean(result.policy.mask(table) == helped) > 0.97
     assert (result.clauses, result.proven_optimal) == (3, True)
-    assert "up to 3 clauses joined by and/or," in result.searched
+    assert "up to 3 clauses joined by and/or (also in a checklist)," in result.searched
     assert "denoised gains of 2,400 training rows" in result.searched
     gain = result.holdout.gain_over_nobody
     assert gain.low < helped.mean() < gain.high
@@ -137,7 +137,7 @@ def test_unbiased_gains_get_their_length_from_cross_validation():
 def test_xor_appears_only_where_it_pays():
     table = customers()
     table = helping(table, (table["member"] == 1) ^ (table["spend"] > 100))
-    result = search(table)
+    result = search(table, clauses=3)
     assert (result.clauses, "but not both" in result.sentence) == (2, True)
     assert "but not both" not in search(table, operators="and,or").sentence
 

@@ -92,3 +92,23 @@ def test_the_folds_of_a_hole_hold_only_what_the_hole_decides():
     for whole, own in zip(training.folds(3, seed=0), part.folds(3, seed=0), strict=True):
         assert own.without == pytest.approx(-whole.without * member)
         assert own.within == pytest.approx(-whole.within * member)
+
+
+def test_greedy_search_is_measured_against_a_better_search_than_itself():
+    table, halves = columns(24, 4000)
+    helped = (halves[0] ^ halves[1]) | halves[2] & halves[3] & halves[4] & halves[5]
+    rows = experiment(with_effect(table, np.where(helped, 1 + 4 * halves[2:6].all(axis=0), -1.5)))
+    greedy = find_policy(rows, method="greedy")
+    assert greedy.clauses > 3
+    assert greedy.share_of_optimum < 0.8
+
+
+def test_a_proof_for_several_offers_keeps_to_three_clauses():
+    table, halves = columns(4, 6000)
+    random = np.random.default_rng(1)
+    arm, best = random.integers(3, size=6000), np.where(halves[0] & halves[1], 1, 2 * (halves[2] & halves[3]))
+    table |= {"w": arm, "y": np.where(arm == best, 2, 0) + random.normal(size=6000)}
+    rows = experiment(table, control=0, margin=1, cost={1: 0.1, 2: 0.1})
+    assert find_policy(rows).clauses == 4
+    proven = find_policy(rows, method="exact")
+    assert (proven.clauses, proven.proven_optimal) == (3, True)

@@ -119,8 +119,9 @@ def complexity(
 ) -> Complexity:
     """Measure a policy's size, and the count, VC dimension and Rademacher complexity of sentences like it.
 
-    Those sentences are all that a search of `data` could choose, if it is an experiment, or a table whose
-    roles `keywords` or the policy's record name. Otherwise they have the policy's length, or `clauses`, and
+    Those sentences are a search's, on the candidates that it fixes before reading an outcome, if `data` is an
+    experiment, or a table whose roles `keywords` or the policy's record name.
+    Otherwise they have the policy's length, or `clauses`, and
     draw on every usable column of the table or, without data, on `candidates` clauses (by default, the
     policy's own). Rademacher complexity needs data, and is a mean over `draws` sets of random gains.
 

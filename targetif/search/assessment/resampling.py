@@ -21,15 +21,16 @@ from targetif.numeric import Floats, Integers
 from targetif.option_names import option
 from targetif.policy import Policy
 from targetif.progress import listening, stage
-from targetif.search.candidates.levels import LARGEST_GROUP
-from targetif.search.optimizer.driver import MOST_CANDIDATES
+from targetif.search.candidates.levels import LARGEST_GROUP, with_every_level
+from targetif.search.optimizer.driver import MOST_CANDIDATES, Optimizer
 from targetif.search.optimizer.sentence import Plan
 from targetif.search.options import SearchOptions
+from targetif.search.partitions import arranged
 from targetif.search.selection import PLAIN, choose
 from targetif.search.training import Training, decide
 
 _BOOTSTRAP_STREAM, _STABILITY_STREAM = 2, 3
-_CLAUSES = 3
+_CLAUSES, _MOST_ADDED = 3, 600
 _MOST_CHOICES = 8
 
 
@@ -51,9 +52,9 @@ class Bootstrap:
 
     def __str__(self) -> str:
         union = "The bootstrap does not cover this sentence. By a wider union bound"
-        method = f"By a bootstrap of {self.draws:,} draws" if self.draws else union
+        method = f"Bootstrap, {self.draws:,} draws" if self.draws else union
         return (
-            f"{method} over all {self.covered}, on the training rows it gains "
+            f"{method}, over all {self.covered}: on the training rows it gains "
             f"{self.gain_over_nobody} over targeting no one and {self.gain_over_everyone} over everyone."
         )
 
@@ -65,9 +66,9 @@ def bootstrap(
     training: Training, plan: Plan, options: SearchOptions, announce: Callable[[str], None]
 ) -> Bootstrap:
     """Bound `plan`'s unbiased gain by bootstrapping the worst error of any sentence (Kitagawa, Tetenov)."""
-    pool, rows, draws = training.whole_pool, training.rows, options.bootstrap
+    rows, draws = training.rows, options.bootstrap
     gains, targeted = training.scores.gains / rows.weights.sum(), decide(training.policy(plan), rows)
-    if not (clauses := drawn_clauses(training, plan, options)):
+    if (drawn := drawn_class(training, plan, options)) is None:
         far = union_reach(training, options, gains)
         inside, outside = map(float, gains @ np.transpose([targeted, ~targeted]))
         wide = [Estimate(gain, gain - far, gain + far) for gain in (inside, 0.0 - outside)]
@@ -79,12 +80,7 @@ def bootstrap(
             wide[1].low,
             f"sentences of {described(options.most_clauses, drawn_operators(options))}",
         )
-    if len(pool) > MOST_CANDIDATES:
-        raise UsageError(
-            f"{option('bootstrap')} must search all {len(pool):,} candidate clauses, and the limit is "
-            f"{MOST_CANDIDATES:,}. Name fewer columns with {option('features')}."
-        )
-    optimizer = training.whole_optimizer(options)
+    optimizer, clauses = drawn
     seconds = draws * optimizer.seconds(clauses)
     announce(f"The bootstrap's {draws:,} searches will take about {duration(seconds)}.")
     totals = []
@@ -115,11 +111,23 @@ def drawn_operators(options: SearchOptions) -> tuple[Operator, ...]:
     return checked_operators((*PLAIN, *options.joins))
 
 
-def drawn_clauses(training: Training, plan: Plan, options: SearchOptions) -> int:
-    """The most clauses in the sentences that the bootstrap searches, or 0 if `plan` is not among them."""
-    fixed, clauses = set(training.whole_pool.candidates), min(max(options.most_clauses, 1), _CLAUSES)
+def drawn_class(training: Training, plan: Plan, options: SearchOptions) -> tuple[Optimizer, int] | None:
+    """The candidates and the most clauses that the bootstrap searches, unless `plan` is not of that class.
+
+    No outcome chose the candidates. If the plan has a level or a cut that one picked, all such are added.
+    """
+    pool, clauses = training.whole_pool, min(max(options.most_clauses, 1), _CLAUSES)
     used = {training.pool.candidates[step.clause] for step in plan.steps}
-    return clauses if plan.clauses <= clauses and used <= fixed else 0
+    if plan.clauses <= clauses and not used <= set(pool.candidates):
+        pool = with_every_level(pool, training.rows, training.vocabulary, len(pool) + _MOST_ADDED)
+    if plan.clauses > clauses or not used <= set(pool.candidates):
+        return None
+    if len(pool) > MOST_CANDIDATES:
+        raise UsageError(
+            f"{option('bootstrap')} must search all {len(pool):,} candidate clauses, and the limit is "
+            f"{MOST_CANDIDATES:,}. Name fewer columns with {option('features')}."
+        )
+    return training.optimizer if pool is training.pool else arranged(pool, options), clauses
 
 
 def union_reach(training: Training, options: SearchOptions, terms: Floats) -> float:

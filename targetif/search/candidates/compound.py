@@ -18,7 +18,6 @@ from targetif.search.candidates.pool import Pool, candidate_bits
 
 # A compound clause must explain this share of the gains' variance more than its column's best simple clause.
 _LEAST_IMPROVEMENT, _A_VALUE = 0.01, 0.005
-_NEAR_BEST = 0.5
 
 
 def with_compounds(pool: Pool, gains: Floats, training: Experiment, vocabulary: nodes.Document) -> Pool:
@@ -40,10 +39,8 @@ def with_compounds(pool: Pool, gains: Floats, training: Experiment, vocabulary: 
         added += (new for test, part in ranges[:3] if explained(part) > bar for new in worded(test, blanks))
         # Each further value in a group must earn its place too.
         groups = [(test, explained(part) - _A_VALUE * variance * size) for test, size, part in _groups(parts)]
-        best = max((merit for _, merit in groups), default=0.0)
-        for test, merit in groups:
-            if merit > max(bar, _NEAR_BEST * best):
-                added += worded(test, blanks)
+        groups.sort(key=lambda pair: -pair[1])
+        added += (new for test, merit in groups[:3] if merit > bar for new in worded(test, blanks))
     if not (added := [new for new in added if new not in pool.candidates]):
         return pool
     return pool.with_candidates(added, [candidate_bits(new, training, vocabulary) for new in added])

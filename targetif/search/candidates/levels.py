@@ -14,23 +14,24 @@ import numpy as np
 from targetif.experiment import Experiment
 from targetif.grammar import nodes
 from targetif.numeric import Floats, Integers
-from targetif.search.candidates.categories import Categories
+from targetif.search.candidates.categories import MOST_CODES, Categories
 from targetif.search.candidates.clauses import Candidate, worded
 from targetif.search.candidates.pool import Pool, candidate_bits, fewest_rows, read_column
 from targetif.search.optimizer.beam import best_first
 from targetif.threads import each
 
-LARGEST_GROUP = 6
+LARGEST_GROUP = 30
+_MOST_SINGLES = 12
 # The prior counts this many choices for a column's ordinary clauses.
 _USUAL_CHOICES = 5
 # A level's estimate is shrunk as if it had this many more rows, which showed nothing.
 _PRIOR_ROWS = 50
 # A set's own rows may be this much noisier than the rest before its z-score is marked down.
 _TOLERATED_NOISE = 1.5
-# Groups with this much less log evidence than the best are offered too.
-_NEAR_BEST = 2.0
 # In a column of no more whole numbers, such as ages, a step with this much log evidence is cut exactly.
 _MOST_FINELY_CUT, _CLEAR_CUT = 128, 10.0
+# The log odds that a column of many whole numbers is a quantity, of which no one value is special.
+_QUANTITY = 4.0
 
 
 class Line(NamedTuple):
@@ -39,20 +40,24 @@ class Line(NamedTuple):
     readings: Floats
     weights: Floats
 
-    def standardized(self) -> Floats | None:
-        """Each row's pull away from the mean, its square and its weight. The last two each add up to 1."""
+    def standardized(self, clusters: Integers | None = None) -> Floats | None:
+        """Each row's pull away from the mean, its square and its weight. The last two each add up to 1.
+
+        Pulls are in standard errors of their total, which `clusters` can only raise.
+        """
         if (total := self.weights.sum()) <= 0:
             return None
         weights = self.weights / total
         pulls = weights * (self.readings - weights @ self.readings)
         if (spread := np.linalg.norm(pulls)) == 0:
             return None
-        return np.array([pulls / spread, (pulls / spread) ** 2, weights])
+        widest = max(spread, np.linalg.norm(np.bincount(clusters, pulls))) if clusters is not None else spread
+        return np.array([pulls / widest, (pulls / spread) ** 2, weights])
 
 
 def with_levels(pool: Pool, lines: Sequence[Line], rows: Experiment, vocabulary: nodes.Document) -> Pool:
     """The pool with a clause for each level, and each group of levels, that stands out in one of `lines`."""
-    standardized = [own for line in lines if (own := line.standardized()) is not None]
+    standardized = [own for line in lines if (own := line.standardized(rows.clusters)) is not None]
 
     def of_column(name: str) -> dict[Candidate, float]:
         categories = Categories.of(read_column(rows, vocabulary, name))
@@ -70,12 +75,28 @@ def with_levels(pool: Pool, lines: Sequence[Line], rows: Experiment, vocabulary:
     bits = {new: candidate_bits(new, rows, vocabulary) for new in rivals}
 
     def is_known(new: Candidate) -> bool:
-        return bool((pool.bits[pool.places.get(new.column, [])] == bits[new]).all(axis=1).any())
+        known = pool.bits[pool.places.get(new.column, [])] ^ bits[new]
+        return bool(np.isin(np.bitwise_count(known).sum(axis=1), [0, pool.rows]).any())
 
     if not (added := [new for new in rivals if not is_known(new)]):
         return pool
     grown = pool.with_candidates(added, [bits[new] for new in added])
     return replace(grown, rivals={new: rivals[new] for new in added})
+
+
+def with_every_level(pool: Pool, rows: Experiment, vocabulary: nodes.Document, most: int) -> Pool:
+    """The pool with every level and exact cut that outcomes could pick, if that makes at most `most`."""
+    added: list[Candidate] = []
+    for name, (count, blanks) in pool.categorical.items():
+        categories = Categories.of(read_column(rows, vocabulary, name))
+        assert categories is not None
+        tests = [categories.test([level]) for level in categories.usable(fewest_rows(pool.rows)).tolist()]
+        if categories.is_ordered and count <= _MOST_FINELY_CUT:
+            tests += map(categories.above, range(count - 1))
+        added += (new for test in tests for new in worded(test, blanks, both_ways=False))
+        if len(pool) + len(added) > most:
+            return pool
+    return pool.with_candidates(added, [candidate_bits(new, rows, vocabulary) for new in added])
 
 
 def _picks(
@@ -86,23 +107,24 @@ def _picks(
     sums = np.array([np.bincount(categories.codes + 1, own, count + 1)[1:] for own in line], np.float64)
     sums[1] -= sums[0] ** 2 / np.maximum(categories.counts, 1)  # A level's own effect is no noise.
     alone, bar = _evidence(sums[:, usable]), 0.0
+    doubt = _QUANTITY if categories.is_ordered and count > MOST_CODES else 0.0
     if categories.is_ordered:
         # A run of high or low numbers is better said by a cut, and one number must differ from those near it.
         cuts = _evidence(sums.cumsum(axis=1))[:-1]
-        alone, bar = _spikes(sums)[usable] - 1, max(cuts.max() - log(_USUAL_CHOICES), 0)
+        alone, bar = _spikes(sums)[usable], max(cuts.max() - log(_USUAL_CHOICES), 0)
         for level in best_first(cuts, 2) if count <= _MOST_FINELY_CUT and bar > _CLEAR_CUT else ():
             yield categories.above(level), log(_USUAL_CHOICES)
-    for place in best_first(alone, 2 * LARGEST_GROUP):
-        if alone[place] > log(len(usable)):
-            yield categories.test([int(usable[place])]), log(len(usable))
+    for place in best_first(alone, _MOST_SINGLES):
+        if alone[place] > log(len(usable)) + doubt:
+            yield categories.test([int(usable[place])]), log(len(usable)) + doubt
 
     means = sums[0] / (sums[2] + _PRIOR_ROWS / len(categories.codes))
     ranked = usable[np.argsort(means[usable], kind="stable")]
     sizes = np.arange(1, min(LARGEST_GROUP, len(usable) // 2) + 1)
-    rivals = np.array([log(comb(len(usable), size)) for size in sizes])
+    rivals = np.array([log(comb(len(usable), size)) for size in sizes]) + doubt * np.minimum(sizes, 3)
     for order in (ranked, ranked[::-1]):
         merits = _evidence(sums[:, order[: len(sizes)]].cumsum(axis=1)) - rivals
-        for size in sizes[(merits > max(bar, merits.max() - _NEAR_BEST)) & (sizes > 1)]:
+        if (size := int(merits.argmax()) + 1) > 1 and merits.max() > bar:
             yield categories.test(order[:size].tolist()), rivals[size - 1]
 
 
@@ -113,7 +135,6 @@ def _spikes(sums: Floats) -> Floats:
     shares = np.maximum(own[2], 1e-12), np.maximum(near[2], 1e-12)
     variance = np.maximum(shares[0], own[1] / _TOLERATED_NOISE) / shares[0] ** 2 + 1 / shares[1]
     spikes: Floats = (own[0] / shares[0] - near[0] / shares[1]) ** 2 / variance / 2
-    spikes[[0, -1]] = 0  # A cut sets the least and the greatest apart.
     return spikes
 
 

@@ -41,7 +41,7 @@ from targetif.words import listed
 _FEWEST_ROWS_A_CLAUSE = 20
 
 
-class Levels(NamedTuple):
+class Categorical(NamedTuple):
     """How many values a column of text or whole numbers has, and whether it has blanks."""
 
     values: int
@@ -61,7 +61,7 @@ class Pool:
     notes: tuple[str, ...] = ()
     readings: tuple[nodes.Statement, ...] = ()
     """What a policy must say to read the columns as these candidates did."""
-    categorical: dict[str, Levels] = field(default_factory=dict)
+    categorical: dict[str, Categorical] = field(default_factory=dict)
     """The columns whose levels the outcomes may pick from."""
     rivals: dict[Candidate, float] = field(default_factory=dict)
     """For a candidate that the outcomes picked, the log of how many it was picked from, beyond the usual."""
@@ -95,11 +95,7 @@ class Pool:
 
     def sums(self, *measures: Floats) -> Floats:
         """Sum each per-row array over the rows that satisfy each clause, as (measures, candidates)."""
-        blocks = []
-        for start in range(0, len(self), LANES):
-            lanes = np.ascontiguousarray(by_row(self.bits[start : start + LANES])[:, : self.rows])
-            blocks.append([mask_totals(measure, lanes) for measure in measures])
-        return np.hstack(blocks)[:, : len(self)]
+        return sums_where(self.bits, *measures)
 
     def strengths(self, values: Floats, weights: Floats) -> Floats:
         """The share of the values' weighted variance that each candidate explains."""
@@ -138,6 +134,15 @@ class Pool:
         return sentence.build(literal, join, checklist, blanket)
 
 
+def sums_where(masks: Words, *measures: Floats) -> Floats:
+    """Sum each per-row array over the rows of each bit mask, as (measures, masks)."""
+    blocks, lines = [], [np.ascontiguousarray(measure, np.float64) for measure in measures]
+    for start in range(0, len(masks), LANES):
+        lanes = np.ascontiguousarray(by_row(masks[start : start + LANES])[:, : len(measures[0])])
+        blocks.append([mask_totals(line, lanes) for line in lines])
+    return np.hstack(blocks)[:, : len(masks)]
+
+
 def _census(names: Sequence[str], vocabulary: nodes.Document, rows: Experiment) -> dict[str, tuple[int, int]]:
     """For each column, a tally of its blanks and of whether any cell is other than 0 or 1."""
     tally = {}
@@ -157,7 +162,7 @@ def build_pool(training: Experiment, whole: BaseExperiment, bins: Bins, vocabula
     names = [name for name in training.features if can_write(name)]
     candidates = _phrased(vocabulary, names)
     notes, crowded, bits, readings = [], [], list[Words](), list[nodes.Statement]()
-    categorical = dict[str, Levels]()
+    categorical = dict[str, Categorical]()
     if unwritable := [repr(name) for name in training.features if name not in names]:
         notes.append(f"Left out, since a policy cannot hold a line break: {listed(unwritable)}.")
     own_names = [name for name in names if name not in training.operands]
@@ -187,7 +192,7 @@ def build_pool(training: Experiment, whole: BaseExperiment, bins: Bins, vocabula
             if bins == "paper" and column.kind is Kind.TEXT and len(levels) > MOST_LEVELS:
                 crowded.append(name)
             if categories and bins != "paper" and len(levels) > 2:
-                categorical[name] = Levels(len(levels), blanks > 0)
+                categorical[name] = Categorical(len(levels), blanks > 0)
                 # The cuts already set the least and the greatest code apart.
                 for level in levels[1:-1] if categories.is_ordered and len(levels) <= MOST_CODES else ():
                     candidates += worded(categories.test([level]), blanks > 0, both_ways=False)

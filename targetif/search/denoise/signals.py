@@ -52,6 +52,8 @@ class Evidence:
     known: Floats
     signals: tuple[Signal, ...]
     excess: Floats
+    excess_spread: Floats
+    """The standard deviation of `excess` over the arms that the row could have got."""
     clusters: Integers | None
     cluster_keys: Keys | None
     counted: Floats
@@ -138,7 +140,7 @@ def read_evidence(experiment: Experiment, scores: Scores, fixed: Statistics | No
     is_whole = fixed("one signal", lambda: (predictions.chance == 1).all())
     signals, excess = (_whole_outcome if is_whole else _chance_and_size)(rows, readings, fixed)
     clusters = experiment.clusters, experiment.cluster_keys
-    return Evidence(known, signals, leverage * excess, *clusters, experiment.weights)
+    return Evidence(known, signals, leverage * excess, pooling * excess, *clusters, experiment.weights)
 
 
 @dataclass(frozen=True)

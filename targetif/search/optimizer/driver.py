@@ -250,7 +250,7 @@ class Optimizer:
 
     def _without_negation(self, step: Step) -> Step:
         if step.negated and step.clause in self.layout.opposite:
-            return Step(step.operator, self.layout.opposite[step.clause], False)
+            return step._replace(clause=self.layout.opposite[step.clause], negated=False)
         return step
 
 

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from targetif.compiler.sentence_shapes import described
+from targetif.grammar import nodes
 from targetif.option_names import option
 from targetif.search.assessment.resampling import duration
+from targetif.search.candidates.levels import LARGEST_GROUP
 from targetif.search.optimizer.driver import Found
 from targetif.search.options import SearchOptions
 from targetif.search.selection import Choice, choose, fit
@@ -47,7 +49,8 @@ def _against_the_optimum(
         return None, []
     # A poor greedy path also makes a short sentence look long enough.
     clauses = max(choice.clauses, _MEASURED_CLAUSES) if options.clauses is None else options.clauses
-    best = fit(training, choice._replace(clauses=clauses), replace(options, method="auto", clauses=None))
+    afresh = choice._replace(clauses=clauses, path=[None] * (clauses + 1))
+    best = fit(training, afresh, replace(options, method="auto", clauses=None))
     most, blanket = max(best.value, found.value), choice.path[0]
     if most <= 0:
         return None, []
@@ -73,6 +76,11 @@ def _notes(training: Training, choice: Choice, found: Found, options: SearchOpti
     seconds, most = training.optimizer.seconds(choice.clauses), len(choice.path) - 1
     if not found.proven_optimal and options.method == "auto" and training.rows.offers == 1 and seconds < 1e6:
         yield f"A proof, with {option('method', 'exact')}, would take about {duration(seconds)}."
+    for clause in dict.fromkeys(
+        training.pool.candidates[step.clause].comparison for step in found.plan.steps
+    ):
+        if isinstance(clause, nodes.OneOf | nodes.OneOfNumbers) and len(clause.values) == LARGEST_GROUP:
+            yield f"A list has at most {LARGEST_GROUP} values, so more of `{clause.operand}` may belong."
     if choice.clauses < most:
         none = "Targeting shows no reliable gain over one policy for all."
         lead = "The longer" if choice.clauses else f"{none} The"

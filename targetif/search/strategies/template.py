@@ -8,26 +8,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from targetif.compiler.sentence_shapes import described
+from targetif.compiler.sentence_shapes import MOST_CLAUSES, described
 from targetif.errors import LimitError, UsageError
 from targetif.experiment import actions_taken
 from targetif.grammar import nodes, walk
 from targetif.grammar.rewording import reword
-from targetif.numeric import Integers, Words
+from targetif.numeric import Floats, Integers, Words
 from targetif.option_names import option
 from targetif.policy import Policy
 from targetif.progress import listening, stage
-from targetif.search.optimizer.bits import sentence_mask
+from targetif.search.optimizer.bits import sentence_mask, unpack
 from targetif.search.optimizer.driver import QUICK_SECONDS
+from targetif.search.optimizer.exchange import clauses_of
 from targetif.search.optimizer.problem import names_of
 from targetif.search.optimizer.request import Method
-from targetif.search.optimizer.sentence import Operator, Sentence, Step
+from targetif.search.optimizer.sentence import Operator, Plan, Sentence, Step
 from targetif.search.options import SearchOptions
 from targetif.search.partitions import Spread
-from targetif.search.selection import PLAIN, choose, fit, price_of_a_clause
+from targetif.search.selection import PLAIN, choose, default_operators, fit, price_of_a_clause
 from targetif.search.strategies.fitted import Fitted
 from targetif.search.strategies.holes import ceiling, hole, worth
-from targetif.search.training import Training
+from targetif.search.training import Training, under
 from targetif.words import counted
 
 MOST_HOLES = 4
@@ -121,8 +122,9 @@ class _Search:
         self, options: SearchOptions, room: int, operators: tuple[Operator, ...]
     ) -> tuple[_Filling, int, bool]:
         """Fill several holes greedily, then exactly if quick. Give (best, clause limit, whether proven)."""
+        at_once = self._all_at_once()
         paths = self.training.parts.each(
-            lambda start: self._path(start, room, operators), (_NO_ONE, _EVERYONE)
+            lambda start: self._path(start, at_once, room, operators), (_NO_ONE, _EVERYONE)
         )
         path = [max(rivals, key=_Filling.merit) for rivals in zip(*paths, strict=True)]
         values = np.array([filling.value for filling in path])
@@ -145,11 +147,40 @@ class _Search:
             raise LimitError(f"No filling of the template was found that meets {names}. Loosen the limit.")
         return best, room, proven
 
-    def _path(self, start: Sentence, room: int, operators: tuple[Operator, ...]) -> list[_Filling]:
+    def _all_at_once(self) -> _Filling:
+        """The best way to put one clause in every hole, from the clauses of a free sentence in their place.
+
+        Filling one hole at a time never starts on `... and ... and ...` if no one clause pays by itself.
+        """
+        training = self.training
+        part, _ = hole(training, *(self.actions((blanket,) * self.holes) for blanket in (_EVERYONE, _NO_ONE)))
+        free = part.optimizer.path(part.gains, MOST_CLAUSES, default_operators(1))[-1] or Plan()
+        clauses = list(clauses_of(free))
+
+        def sums(outcomes: Integers, bits: Words, gains: Floats) -> Floats:
+            cells = 2 ** np.arange(len(clauses)) @ unpack(bits[clauses], len(gains))
+            return np.array([np.bincount(cells, under(own, gains), 2 ** len(clauses)) for own in outcomes])
+
+        if not clauses:
+            return _Filling(-np.inf, (_NO_ONE,) * self.holes)
+        table = training.parts.total(sums, self._outcomes, self._bits, training.gains)
+        literals, cells = list(product(range(len(clauses)), (False, True))), np.arange(2 ** len(clauses))
+        holds = np.array([(cells >> at & 1) ^ negated for at, negated in literals])
+        choices = np.array(list(product(range(len(literals)), repeat=self.holes)))
+        outcomes = (holds[choices] << np.arange(self.holes)[:, None]).sum(axis=1)
+        chosen = (literals[choice] for choice in choices[table[outcomes, cells].sum(axis=1).argmax()])
+        fillers = tuple(Sentence((Step(None, clauses[at], negated),)) for at, negated in chosen)
+        return _Filling(worth(training, self.actions(fillers)), fillers)
+
+    def _path(
+        self, start: Sentence, at_once: _Filling, room: int, operators: tuple[Operator, ...]
+    ) -> list[_Filling]:
         fillers = (start,) * self.holes
         path = [_Filling(worth(self.training, self.actions(fillers)), fillers)]
         for allowed in range(1, room + 1):
             best, before = path[-1], None
+            if allowed == self.holes:
+                best = max(best, at_once, key=_Filling.merit)
             while best != before:
                 before, places = best, range(self.holes)
                 refilled = [self._refilled(best.fillers, at, allowed, operators, "greedy") for at in places]

@@ -24,14 +24,17 @@ _LEAST_SHARE, _FEWEST_ROWS, _SPIKE, _NEIGHBOURS = 0.01, 20, 3, 5
 def blank_notes(policy: nodes.Document, rows: Experiment) -> Iterator[str]:
     """A note for each column that has blanks, where no clause of the sentence says `missing`."""
     stated = {clause.operand for clause in walk.sentence_clauses(policy) if walk.asks_for_blanks(clause)}
-    for signed in (own for rule in walk.conditions(policy.sentence) for own in signed_clauses(rule)):
+    said: dict[nodes.ColumnRef, list[str]] = {}
+    for signed in dict.fromkeys(
+        own for rule in walk.conditions(policy.sentence) for own in signed_clauses(rule)
+    ):
         operand = next(walk.clauses(signed)).operand
         if isinstance(operand, nodes.ColumnRef) and operand not in stated:
-            stated.add(operand)
-            if (blank := column_of(operand, policy, rows).missing) is not None:
-                verb = "meets" if isinstance(signed, nodes.Not) else "fails"
-                words = Printer(policy).condition(signed)
-                yield f"`{operand}` is blank in {_share(blank.mean())} of rows. A blank {verb} `{words}`."
+            verb = "meets" if isinstance(signed, nodes.Not) else "fails"
+            said.setdefault(operand, []).append(f"{verb} `{Printer(policy).condition(signed)}`")
+    for operand, words in said.items():
+        if (blank := column_of(operand, policy, rows).missing) is not None:
+            yield f"`{operand}` is blank in {_share(blank.mean())} of rows. A blank {', and '.join(words)}."
 
 
 def filled_in_notes(policies: Iterable[nodes.Document], rows: Experiment) -> Iterator[str]:

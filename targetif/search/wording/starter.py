@@ -16,9 +16,9 @@ def starter_vocabulary(policy: nodes.Document) -> str:
     statements: list[nodes.Statement] = []
     for clause in walk.sentence_clauses(policy):
         if isinstance(column := clause.operand, nodes.ColumnRef) and column.name not in called:
-            called.add(column.name)
-            if _serves(more := [*statements, _statement(column, walk.when_filled(clause))], policy):
-                statements = more
+            new = _statement(column, walk.when_filled(clause))
+            if new not in statements and _serves([*statements, new], policy):
+                statements.append(new)
     statements.sort(key=lambda statement: isinstance(statement, nodes.Call))
     return print_document(nodes.Document(tuple(statements)))
 
@@ -26,7 +26,9 @@ def starter_vocabulary(policy: nodes.Document) -> str:
 def _statement(column: nodes.ColumnRef, test: nodes.Clause) -> nodes.Call | nodes.Define:
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name))).lower()
     if isinstance(test, nodes.Flag):
-        return nodes.Define(f"is marked {words}", nodes.Flag(column), f"is not marked {words}")
+        # No phrase is given for the opposite, which would hold of a blank where `is false` does not.
+        words = re.sub(r"^is (?=.)", "", words)
+        return nodes.Define(f"is marked {words}" if test.value else f"is marked as not {words}", test)
     return nodes.Call(column.name, f"her {words}")
 
 

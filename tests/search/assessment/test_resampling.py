@@ -59,3 +59,9 @@ def test_stability_tells_a_real_column_from_a_lucky_one(options):
     assert real.stability.agreement == 1
     lucky = find_policy(experiment(with_effect(table, 0.0)), stability=10, **options).stability
     assert max(lucky.clauses.values(), default=0) < 0.7
+
+
+def test_the_bootstrap_takes_in_every_exact_cut_if_the_sentence_has_one():
+    table = customers()
+    result = find_policy(experiment(with_effect(table, np.where(table["age"] > 52, 1, -1))), bootstrap=20)
+    assert (result.sentence, result.bootstrap.draws) == ("Target a customer if age is above 52.", 20)

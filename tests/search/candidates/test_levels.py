@@ -44,7 +44,7 @@ def test_the_rarest_of_many_levels_is_found(scores):
 
 
 def test_one_code_among_hundreds_is_found_beside_a_trend():
-    table, shop = shops(300, 20_000)
+    table, shop = shops(300, 32_000)
     table["shop"] = shop + 10_000
     policy = found(table, np.where(shop == 211, 8, (100 - shop) / 100), clauses=2).policy
     assert "shop is 10211" in policy.sentence
@@ -58,10 +58,25 @@ def test_a_group_is_found_among_thousands_of_levels():
     assert policy.sentence == 'Target a customer if shop is one of "Shop 2000", "Shop 2999", "Shop 900".'
 
 
-def test_a_rare_level_keeps_an_effect_that_makes_its_outcomes_extreme():
+@pytest.mark.parametrize("kind", ["rare", "named twice", "among few", "a flag"])
+def test_a_rare_level_keeps_an_effect_that_makes_its_outcomes_extreme(kind):
     table, shop = shops(100, 8000)
-    rows = experiment(with_effect(table, np.where(shop == 90, 20, 0)))
-    assert train(rows, rows, SearchOptions()).gains[shop == 90].mean() == pytest.approx(20, abs=5)
+    table |= {
+        "named twice": {"shop_code": shop},
+        "among few": {"shop": np.where(shop == 90, "vip", (shop % 4).astype(str))},
+        "a flag": {"shop": shop == 90},
+    }.get(kind, {})
+    rows = experiment(with_effect(table, np.where(shop == 90, 50, 0.1)))
+    gains = train(rows, rows, SearchOptions()).gains
+    assert gains[shop == 90].mean() == pytest.approx(50, rel=0.3)
+    assert gains[shop != 90].mean() == pytest.approx(0.1, abs=0.08)
+
+
+@pytest.mark.parametrize("code", [0, 199])
+def test_the_least_or_the_greatest_of_many_codes_is_found(code):
+    table = customers(16_000) | {"plan": np.random.default_rng(2).integers(200, size=16_000)}
+    policy = found(table, np.where(table["plan"] == code, 3, -0.3)).policy
+    assert (policy.mask(table) == (table["plan"] == code)).all()
 
 
 def test_noise_among_many_levels_makes_no_sentence():
@@ -86,3 +101,31 @@ def test_the_papers_bins_take_no_level_from_the_outcomes():
     table, shop = shops(60, 6000)
     assert picked(table, np.where(shop == 59, 6, 0), scores="dr")
     assert not picked(table, np.where(shop == 59, 6, 0), scores="dr", bins="paper")
+
+
+def test_skewed_noise_picks_no_list_of_a_quantitys_values():
+    random = np.random.default_rng(0)
+    table = {f"days{index}": random.integers(1, 120, 6000) for index in range(20)}
+    table |= {
+        "w": random.random(6000) < 0.5,
+        "y": (random.random(6000) < 0.08) * random.lognormal(4, 1, 6000),
+    }
+    rows = experiment(table)
+    rivals = train(rows, rows, SearchOptions()).pool.rivals
+    assert not [candidate for candidate in rivals if hasattr(candidate.holds, "values")]
+
+
+@pytest.mark.parametrize(("levels", "good"), [(50, 25), (100, 20), (100, 40)])
+def test_many_levels_that_respond_are_all_listed_up_to_a_stated_limit(levels, good):
+    shop = np.random.default_rng(1).integers(levels, size=12_000)
+    table = customers(12_000) | {"shop": np.char.add("Shop ", shop.astype(str))}
+    result = found(table, np.where(shop < good, 2, -2), clauses=1)
+    targeted = set(shop[result.policy.mask(table)].tolist())
+    assert (len(targeted), max(targeted) < good) == (min(good, 30), True)
+    assert any("at most 30 values" in note for note in result.notes) == (good > 30)
+
+
+def test_copies_of_a_row_in_one_cluster_pick_no_level():
+    table = with_effect(shops(40, 400)[0] | {"home": np.arange(400)}, 0)
+    rows = experiment({name: np.repeat(cells, 9) for name, cells in table.items()}, cluster="home")
+    assert len(train(rows, rows, SearchOptions(scores="dr")).pool.rivals) < 2

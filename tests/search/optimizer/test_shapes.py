@@ -67,6 +67,18 @@ def test_exact_search_finds_the_best_of_any_shape_in_the_fewest_clauses(length, 
     assert found.mask(clauses) @ gains == found.value
 
 
+@pytest.mark.parametrize("method", ["exact", "beam"])
+@pytest.mark.parametrize(
+    "rule", [lambda a, b, c, d: ~a & ~b | ~c & ~d, lambda a, b, c, d: 1 * ~a + ~b + ~c >= 2]
+)
+def test_a_shape_survives_when_its_negations_become_the_opposite_clauses(method, rule):
+    corners = cube(4)
+    clauses, helped = np.hstack([corners, ~corners]), rule(*corners.T)
+    found = best_sentence(clauses, np.where(helped, 1, -1), 4, method, SHAPED)
+    assert not any(step.negated for step in found.sentence.steps)
+    assert (found.mask(clauses) == helped).all()
+
+
 RULES = {
     "two groups": (4, lambda a, b, c, d, e: a & b | c & d),
     "their dual": (4, lambda a, b, c, d, e: (a | b) & (c | d)),

@@ -12,6 +12,7 @@ import targetif
 from targetif import Experiment, find_policy
 from targetif.errors import LimitError, UsageError
 from targetif.experiment import LeakError, score
+from tests.search import worlds
 from tests.search.brute_force import every_mask
 
 FLAGS = "abcd"
@@ -241,4 +242,26 @@ def test_a_policy_that_is_already_best_is_left_alone():
 
 def test_a_search_measures_the_complexity_of_its_class():
     found = find_policy(experiment(shop()), clauses=3, complexity=True).complexity
-    assert (found.candidates, found.sentences, found.rademacher.exact) == (4, 526, True)
+    assert (found.candidates, found.sentences, found.rademacher.exact) == (
+        4,
+        526 + 4 * 8,
+        True,
+    )  # With majorities.
+
+
+@pytest.mark.parametrize(
+    ("words", "rule"),
+    [
+        ("... and ..., or ... and ...", lambda a, b, c, d: a & b | c & d),
+        ("at least 2 of (..., ..., ...)", lambda a, b, c, d: 1 * a + b + ~c >= 2),
+        ("... and ... and ...", lambda a, b, c, d: a & ~b & c),
+        ("... or ..., and ...", lambda a, b, c, d: (a | b) & c),
+        ("... and ..., and d is true", lambda a, b, c, d: a & b & d),
+    ],
+)
+def test_holes_that_pay_only_together_are_all_filled(words, rule):
+    flags = np.random.default_rng(0).random((4, 2000)) < 0.4
+    table, helped = dict(zip("abcd", flags, strict=True)), rule(*flags)
+    rows = worlds.experiment(worlds.with_effect(table, np.where(helped, 1, -1.5)))
+    found = targetif.find_policy(rows, template=f"Target a customer if {words}")
+    assert (found.policy.mask(table) == helped).all()

@@ -106,13 +106,13 @@ def test_the_starter_vocabulary_works_as_printed(cli, tmp_path):
     command = ["search", data, "--treatment", "w", "--outcome", "y"]
     first = json.loads(cli(*command, "--json").out)
     assert first["starter_vocabulary"].splitlines() == [
-        'Define "is marked vip" as vip is true, otherwise "is not marked vip".',
+        'Define "is marked as not vip" as vip is false.',
         'Call past_orders "her past orders".',
     ]
     assert first["starter_vocabulary"] in cli(*command).out
     (words := tmp_path / "own.vocabulary").write_text(first["starter_vocabulary"])
     again = json.loads(cli(*command, "--json", "--vocabulary", words).out)
-    assert "her past orders is 0" in again["sentence"] and "she is not marked vip" in again["sentence"]
+    assert "her past orders is 0" in again["sentence"] and "she is marked as not vip" in again["sentence"]
     assert targetif.parse(again["policy"]).mask(own).tolist() == helped.tolist()
     assert again["holdout"] == first["holdout"] and not again["starter_vocabulary"]
 
