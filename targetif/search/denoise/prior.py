@@ -5,12 +5,14 @@ differ in how they respond.
 """
 
 from collections.abc import Sequence
+from decimal import Decimal
 from math import log
 
 import numpy as np
 from scipy.special import expit, log_ndtr
 
 from targetif.numeric import Floats
+from targetif.search.candidates.categories import level_of
 from targetif.search.candidates.pool import Pool
 from targetif.search.denoise.averaging import log_bayes_factor
 from targetif.search.denoise.terms import centred
@@ -31,6 +33,8 @@ _LOG_SHAPES = (0.0, 0.55, 1.35)
 _TREND_CLAUSES, _BASELINE_ODDS = 30.0, 0.25
 # The odds of a bend in a column, and of a product of two, as a share of those of their trends.
 _BEND, _PRODUCT = 0.3, 0.3
+# The odds of a step on one number of a column, as a share of a cut's. Most such columns are quantities.
+_CODE = 0.15
 # The share of the prior that goes to the columns, and to the sentences, that predict the pooled outcome.
 _FOLLOWING = 0.6
 
@@ -49,6 +53,7 @@ def of_step(sentence: Sentence, pool: Pool, leanings: dict[str, float]) -> float
     choices = log(max(pool.considered / _NEIGHBOURS, 2))
     used = [pool.candidates[clause] for clause in {step.clause for step in sentence.steps}]
     own = sum(leanings.get(candidate.column, 0.0) - pool.rivals.get(candidate, 0.0) for candidate in used)
+    own += log(_CODE) * sum(isinstance(level_of(candidate.comparison), Decimal) for candidate in used)
     return own - len(used) * choices - _LOG_SHAPES[len(used) - 1]
 
 
