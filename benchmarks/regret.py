@@ -9,6 +9,7 @@ counts the blanket answers where no targeting can help. With no words, everythin
 
 import argparse
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ import worlds
 from published_worlds import SIGNALS, WORLDS
 
 from targetif import find_policy
-from targetif.experiment import split
+from targetif.experiment import DesignError, split
 
 FIRST_REPORTED_SEED = 1000
 TREES = {"optimal tree": peers.optimal_tree, "DRPolicyTree": peers.dr_policy_tree}
@@ -154,10 +155,13 @@ def summarize(runs, halves):
 def report_blankets(seeds):
     heading("Where no targeting can help", "Runs", "Blanket answers, %")
     for world in FLAT_WORLDS:
-        policies = [find_policy(training_rows(world.sample(seed))[0], holdout=0).policy for seed in seeds]
-        share = np.mean([policy.clauses == 0 for policy in policies])
-        error = (share * (1 - share) / len(seeds)) ** 0.5
-        row(world.about, str(len(seeds)), f"{100 * share:.0f} ± {100 * error:.0f}")
+        lengths = []
+        for seed in seeds:
+            with suppress(DesignError):  # The examination stops a sound experiment now and then.
+                lengths.append(find_policy(training_rows(world.sample(seed))[0], holdout=0).clauses)
+        share = np.mean(np.equal(lengths, 0))
+        error = (share * (1 - share) / len(lengths)) ** 0.5
+        row(world.about, str(len(lengths)), f"{100 * share:.0f} ± {100 * error:.0f}")
 
 
 def chosen_worlds(words):
