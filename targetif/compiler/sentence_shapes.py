@@ -23,7 +23,7 @@ SHAPES: tuple[Operator, ...] = ("groups", "checklist")
 OPERATORS: tuple[Operator, ...] = (*CONNECTIVES, *SHAPES)
 
 MOST_CLAUSES = 5
-"""The most clauses in exact search, and in a sentence with a shape. The truth table of more is too large."""
+"""The most clauses in exact search. The truth table of more would not fit a word."""
 
 _Mask = TypeVar("_Mask", bound=Any)
 _Value = TypeVar("_Value")
@@ -132,5 +132,4 @@ def described(clauses: int, operators: Sequence[Operator]) -> str:
         "checklist": (3, "in a checklist"),
     }
     shapes = [said for name, (fewest, said) in names.items() if name in operators and clauses >= fewest]
-    limit = f"up to {MOST_CLAUSES} " if clauses > MOST_CLAUSES else ""
-    return f"{words} ({'also ' + limit}{' or '.join(shapes)})" if shapes else words
+    return f"{words} (also {' or '.join(shapes)})" if shapes else words

@@ -42,7 +42,7 @@ def class_size(candidates: int, clauses: int, operators: Iterable[str] = CONNECT
 
     N = sum over j of C(k, j) b_j, where b_j counts the functions that depend on j given clauses and no
     others. Past five clauses it is the bound 2k(5k)^(l-1), or the number of all functions if that is less.
-    A sentence with a group or a checklist has at most five clauses.
+    With shapes a clause may also join a group, and a checklist has a length and a count: l^2 2k(8k)^(l-1).
     """
     names = frozenset(operators)
     if candidates < 1 or clauses < 1 or not names <= set(OPERATORS):
@@ -52,7 +52,7 @@ def class_size(candidates: int, clauses: int, operators: Iterable[str] = CONNECT
         return ClassSize(sum(math.comb(candidates, used) * count for used, count in counts), True)
     bound = 2 * candidates * (5 * candidates) ** (clauses - 1)
     if names.intersection(SHAPES):
-        bound += class_size(candidates, MOST_CLAUSES, names).sentences
+        bound = clauses**2 * 2 * candidates * (8 * candidates) ** (clauses - 1)
     # The count of all functions is only worked out where it could be the less.
     is_few = candidates < bound.bit_length().bit_length()
     return ClassSize(min(bound, 2**2**candidates) if is_few else bound, False)

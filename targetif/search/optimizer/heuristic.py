@@ -16,6 +16,7 @@ from targetif.progress import listening, stage
 from targetif.search.optimizer.beam import Merit, grow, mask_seconds
 from targetif.search.optimizer.exact import MOST_CLAUSES_WITH_ARMS, exact_search, exact_seconds
 from targetif.search.optimizer.exchange import clauses_of, exchanged, informative
+from targetif.search.optimizer.lengthen import lengthened
 from targetif.search.optimizer.moves import Steps, best_move, endings, shortened, solve_opening
 from targetif.search.optimizer.problem import Problem, Scored, best_of, blanket
 from targetif.search.optimizer.sentence import Operator, Plan, Sentence
@@ -74,6 +75,10 @@ class Heuristic:
                 sorting = sorting or informative(problem, min(max_clauses, longest))
                 starts = [*_starts(met, length), tuple(sorted(sorting[:length]))]
                 met += exchanged(problem, starts, length, self.operators)
+        has_shapes = problem.arms == 1 and self.operators != connectives(self.operators)
+        for length in range(MOST_CLAUSES + 1, max_clauses + 1) if has_shapes else ():
+            if best_of(met).value < problem.ceiling and not self._late():
+                met += lengthened(problem, met, length, self.operators)
         return met
 
     def thorough(self, problem: Problem, max_clauses: int) -> Scored:
@@ -98,7 +103,7 @@ class Heuristic:
             return best
         starts = [clauses_of(best.plan)] if 0 < best.plan.clauses <= longest else []
         return best_of(
-            [best, *self.path(problem, longest), *exchanged(problem, starts, longest, self.operators)]
+            [best, *self.path(problem, max_clauses), *exchanged(problem, starts, longest, self.operators)]
         )
 
     def _late(self) -> bool:

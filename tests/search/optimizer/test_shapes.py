@@ -107,6 +107,33 @@ def test_the_path_finds_a_planted_rule_without_exact_search(cuts, name):
     assert (optimizer.mask(path[-1].sentence) == helped).all()
 
 
+@pytest.mark.parametrize(
+    ("length", "rule"),
+    [
+        (6, lambda own: own[0] & own[1] | own[2] & own[3] | own[4] & own[5]),
+        (6, lambda own: (own[0] | own[1]) & (own[2] | ~own[3]) & (own[4] | own[5])),
+        (7, lambda own: own[:7].sum(axis=0) >= 4),
+    ],
+)
+def test_shapes_grow_past_five_clauses(cuts, length, rule):
+    clauses, optimizer = cuts
+    helped = rule(clauses[:, 10::19].T)
+    found = optimizer.best(np.where(helped, 1.0, -1.0), 8, "beam", SHAPED)
+    assert (found.mask(clauses) == helped).all()
+    assert (found.plan.clauses, found.proven_optimal) == (length, True)
+
+
+def test_long_shapes_are_worth_what_the_search_took_them_for_and_keep_to_a_limit():
+    random = np.random.default_rng(5)
+    clauses, gains = random.random((600, 12)) < 0.5, random.integers(-9, 10, 600).astype(float)
+    optimizer = Optimizer.of(clauses)
+    path = optimizer.path(gains, 9, (*SHAPED, "xor"), [Limit("the share", high=200)])
+    values = [optimizer.value(plan, gains) for plan in path]
+    assert values == sorted(values)
+    assert any(plan.sentence.shapes and plan.clauses > 5 for plan in path)
+    assert all(optimizer.mask(plan.sentence).sum() <= 200 for plan in path)
+
+
 def test_a_patient_path_is_exact_at_every_length():
     random = np.random.default_rng(3)
     optimizer, gains = Optimizer.of(random.random((400, 24)) < 0.5), random.normal(size=400)
@@ -141,7 +168,7 @@ def test_sentences_and_classes_are_put_in_words():
         "up to 2 clauses joined by and/or",
         "up to 3 clauses joined by and/or (also in a checklist)",
         "up to 4 clauses joined by and/or (also in groups or in a checklist)",
-        "up to 6 clauses joined by and/or (also up to 5 in groups or in a checklist)",
+        "up to 6 clauses joined by and/or (also in groups or in a checklist)",
     ]
     with pytest.raises(UsageError, match="and,or,groups"):
         checked_operators("or,groups")
