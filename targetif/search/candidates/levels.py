@@ -6,7 +6,7 @@ when its evidence outweighs the number of rivals that could have shown as much b
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from math import comb, log
+from math import comb, log, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ _USUAL_CHOICES = 5
 # A level's estimate is shrunk as if it had this many more rows, which showed nothing.
 _PRIOR_ROWS = 50
 # A set's own rows may be this much noisier than the rest before its z-score is marked down.
-_TOLERATED_NOISE = 1.5
+_TOLERATED_NOISE, _FEWEST_FOR_A_MEAN = 1.5, 8
 # In a column of no more whole numbers, such as ages, a step with this much log evidence is cut exactly.
 _MOST_FINELY_CUT, _CLEAR_CUT = 128, 10.0
 # The log odds that a column of many whole numbers is a quantity, of which no one value is special.
@@ -64,7 +64,7 @@ def with_levels(pool: Pool, lines: Sequence[Line], rows: Experiment, vocabulary:
         assert categories is not None
         if len(usable := categories.usable(fewest_rows(pool.rows))) < 3:
             return {}
-        tests = dict(pick for line in standardized for pick in _picks(categories, usable, line))
+        tests = dict(pick for line in standardized for pick in _picks(categories, usable, rows.arm, line))
         return {
             candidate: max(rivals - log(_USUAL_CHOICES), 0)
             for test, rivals in tests.items()
@@ -100,12 +100,11 @@ def with_every_level(pool: Pool, rows: Experiment, vocabulary: nodes.Document, m
 
 
 def _picks(
-    categories: Categories, usable: Integers, line: Floats
+    categories: Categories, usable: Integers, arms: Integers, line: Floats
 ) -> Iterator[tuple[nodes.Comparison, float]]:
     """Yield the clauses that stand out, each with the log of the number that it was picked from."""
     count = len(categories.counts)
-    sums = np.array([np.bincount(categories.codes + 1, own, count + 1)[1:] for own in line], np.float64)
-    sums[1] -= sums[0] ** 2 / np.maximum(categories.counts, 1)  # A level's own effect is no noise.
+    sums = _level_sums(categories, arms, line)
     alone, bar = _evidence(sums[:, usable]), 0.0
     doubt = _QUANTITY if categories.is_ordered and count > MOST_CODES else 0.0
     if categories.is_ordered:
@@ -126,6 +125,16 @@ def _picks(
         merits = _evidence(sums[:, order[: len(sizes)]].cumsum(axis=1)) - rivals
         if (size := int(merits.argmax()) + 1) > 1 and merits.max() > bar:
             yield categories.test(order[:size].tolist()), rivals[size - 1]
+
+
+def _level_sums(categories: Categories, arms: Integers, line: Floats) -> Floats:
+    """Each level's pull, squared noise and weight. What its arms' means explain is no noise."""
+    shape = len(categories.counts) + 1, int(arms.max()) + 1
+    cells = (categories.codes + 1) * shape[1] + arms
+    rows, *sums = (np.bincount(cells, own, prod(shape)).reshape(shape)[1:] for own in (None, *line))
+    pulls, squares, weights = np.array(sums, np.float64)
+    explained = np.where(rows >= _FEWEST_FOR_A_MEAN, pulls**2 / np.maximum(rows, 1), 0)
+    return np.asarray(np.sum([pulls, squares - explained, weights], axis=2))
 
 
 def _spikes(sums: Floats) -> Floats:
