@@ -265,3 +265,16 @@ def test_of_tied_triples_the_first_clauses_win_wherever_they_stand(seed):
     clauses = np.concatenate([np.tile(corners, 2), rng.random((20, 6)) < 0.4])
     gains = np.append(np.where(corners.all(axis=1), 1.0, -1.0), np.zeros(20))
     assert sorted(step.clause for step in solve(clauses, gains, 3)[0].steps) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("alone", [False, True])
+def test_a_shape_is_tried_where_no_sentence_from_left_to_right_could_win(alone):
+    table = forms(3, 3, ("and", "or", "checklist"))
+    last = table.shaped[-1]
+    cells = np.where(table.cells[last, 0] >> np.arange(8) & 1, 1.0, -1.0)[None]
+    sieve = Sieve(np.zeros((1, 1), int), np.zeros(1), np.zeros(1), np.ones((1, 1)), 0.0)
+    shaped = table.shaped[-1:].copy() if alone else table.shaped
+    spec = best_form.ScanSpec(sieve, table.cells, table.ranks, np.arange(3), np.zeros(3, bool), True, shaped)
+    record = best_form.new_record(4, NO_RANK)
+    best_form.evaluate_set(cells, np.arange(3), spec, record)
+    assert (record[best_form.FORM], record[best_form.RANK]) == (last, table.ranks[last])
