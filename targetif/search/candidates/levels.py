@@ -6,14 +6,14 @@ when its evidence outweighs the number of rivals that could have shown as much b
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from math import comb, log, prod
+from math import comb, log
 from typing import NamedTuple
 
 import numpy as np
 
 from targetif.experiment import Experiment
 from targetif.grammar import nodes
-from targetif.numeric import Floats, Integers
+from targetif.numeric import Floats, Integers, kernel
 from targetif.search.candidates.categories import MOST_CODES, Categories
 from targetif.search.candidates.clauses import Candidate, worded
 from targetif.search.candidates.pool import Pool, candidate_bits, fewest_rows, read_column
@@ -129,12 +129,20 @@ def _picks(
 
 def _level_sums(categories: Categories, arms: Integers, line: Floats) -> Floats:
     """Each level's pull, squared noise and weight. What its arms' means explain is no noise."""
-    shape = len(categories.counts) + 1, int(arms.max()) + 1
-    cells = (categories.codes + 1) * shape[1] + arms
-    rows, *sums = (np.bincount(cells, own, prod(shape)).reshape(shape)[1:] for own in (None, *line))
-    pulls, squares, weights = np.array(sums, np.float64)
+    sums = np.zeros((len(categories.counts) + 1, int(arms.max()) + 1, 4))
+    _add_by_cell(sums, categories.codes, np.ascontiguousarray(arms, np.intp), line)
+    rows, pulls, squares, weights = np.moveaxis(sums[1:], 2, 0)
     explained = np.where(rows >= _FEWEST_FOR_A_MEAN, pulls**2 / np.maximum(rows, 1), 0)
     return np.asarray(np.sum([pulls, squares - explained, weights], axis=2))
+
+
+@kernel
+def _add_by_cell(sums: Floats, codes: Integers, arms: Integers, line: Floats) -> None:
+    for row in range(len(codes)):
+        level, arm = codes[row] + 1, arms[row]
+        sums[level, arm, 0] += 1
+        for measure in range(3):
+            sums[level, arm, measure + 1] += line[measure, row]
 
 
 def _spikes(sums: Floats) -> Floats:

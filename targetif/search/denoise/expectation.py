@@ -128,7 +128,7 @@ class _SignalModel:
         parts, pool, optimizer, bits, _ = self.shapes
         sentences, known, left = list[Sentence](), set[bytes](), residuals
         for attempt in range(_ROUNDS):
-            found = promising_steps(optimizer.engine, left, crossed=attempt == 0)
+            found = promising_steps(optimizer.engine, left, len(parts.experiment), crossed=attempt == 0)
             if attempt and not any(merit + prior.of_step(new, pool, {}) > 0 for new, merit in found.items()):
                 break
             for sentence in found:

@@ -19,19 +19,20 @@ from targetif.search.optimizer.simd import LANES
 from targetif.search.partitions import Spread
 
 LONGEST_STEP = 3
-_WIDTH = 64
+# Each step costs a pass over the rows, so a large table gets a narrower beam.
+_WIDTH, _MANY_ROWS = 64, 100_000
 _GRID = 2.0**-36
 _SHAPED: tuple[Operator, ...] = ("and", "or", "groups", "checklist")
 
 
-def promising_steps(engine: Engine, residuals: Spread, *, crossed: bool) -> dict[Sentence, float]:
+def promising_steps(engine: Engine, residuals: Spread, rows: int, *, crossed: bool) -> dict[Sentence, float]:
     """The best few dozen sentences of each length and shape, each with its merit; if `crossed`, xors too."""
-    measures = _measures(engine, residuals)
-    beams = grow(engine, measures, LONGEST_STEP, ("and", "or"), _WIDTH, _merit)
+    measures, width = _measures(engine, residuals), _WIDTH if rows < _MANY_ROWS else _WIDTH // 2
+    beams = grow(engine, measures, LONGEST_STEP, ("and", "or"), width, _merit)
     found = {grown.sentence: grown.merit for beam in beams for grown in beam}
     if crossed:
-        found |= _crossed(engine, measures, _WIDTH // 4)
-    return found | dict(_shaped(engine, measures, found, _WIDTH // 2))
+        found |= _crossed(engine, measures, width // 4)
+    return found | dict(_shaped(engine, measures, found, width // 2))
 
 
 def _measures(engine: Engine, residuals: Spread) -> Lines:

@@ -32,6 +32,12 @@ def test_the_class_is_every_formula_of_and_and_or_with_a_checklist_at_most(size,
     assert class_size(size, length, SHAPED).sentences == len(np.unique(masks, axis=0))
 
 
+def test_a_group_of_three_may_follow_an_xor():
+    a, b, c, d, e = cube(5).T
+    table = ((a ^ b) | c & d & e) @ 2 ** np.arange(32)
+    assert table in forms(5, 5, ("and", "or", "xor", "groups")).cells
+
+
 def test_groups_make_the_known_number_of_read_once_formulas():
     """There are 52 and 472 series-parallel networks on four and five labelled edges; each may be negated."""
     counts = [len(forms(size, size, ("and", "or", "groups")).cells) for size in (4, 5)]
@@ -46,6 +52,7 @@ def test_each_form_is_worded_as_its_table_says(size, length):
         holds = sentence.fold(lambda clause: corners[:, clause], np.zeros(len(corners), bool))
         assert holds @ 2 ** np.arange(len(corners)) == table.cells[form, 0]
         assert len(sentence.steps) <= length
+        assert sentence.steps[0].operator is None
         assert (sentence.shapes > 0) == (form in table.shaped)
 
 
