@@ -114,7 +114,7 @@ def checked_operators(names: Iterable[str] | str) -> tuple[Operator, ...]:
     given = {name.strip().lower() for name in (names.split(",") if isinstance(names, str) else names)}
     if not given or not given <= set(OPERATORS):
         raise UsageError(f"operators must be one or more of {', '.join(OPERATORS)}; got {sorted(given)}.")
-    if given & set(SHAPES) and not given >= {"and", "or"}:
+    if given & set(SHAPES) and {"and", "or"} - given:
         raise UsageError('With groups or checklist, name both "and" and "or" too: and,or,groups.')
     return tuple(name for name in OPERATORS if name in given)
 

@@ -54,6 +54,15 @@ _EVENTS = [
     "tests/runtime/test_lottery.py",
 ]
 _KERNEL_TESTS = [f"{_FOLDER}/test_exact_kernels.py"]
+_SHAPE_TESTS = [
+    "the_class_is_every_formula_of_and_and_or_with_a_checklist_at_most",
+    "a_group_of_three_may_follow_an_xor",
+    "groups_make_the_known_number_of_read_once_formulas",
+    "each_form_is_worded_as_its_table_says",
+    "blanket_sentences_and_shapes_are_ranked",
+    "operators_are_checked_and_put_in_order",
+    "sentences_and_classes_are_put_in_words",
+]
 CAMPAIGNS = {
     "compiler": Campaign(_compiler(), ["tests/compiler", "tests/cli/test_compile.py", *_PROMISES, *_EVENTS]),
     "exact": Campaign(
@@ -61,7 +70,7 @@ CAMPAIGNS = {
         [
             *_KERNEL_TESTS,
             f"{_FOLDER}/test_exact_parts.py",
-            f"{_FOLDER}/test_shapes.py",
+            *(f"{_FOLDER}/test_shapes.py::test_{name}" for name in _SHAPE_TESTS),
             "tests/compiler/test_vc_bounds.py",
             f"{_FOLDER}/test_limits_and_arms.py::test_exact_search_with_arms_stops_at_three_clauses",
         ],

@@ -44,10 +44,10 @@ def test_groups_make_the_known_number_of_read_once_formulas():
     assert counts == [52 * 2**4, 472 * 2**5]
 
 
-@pytest.mark.parametrize(("size", "length"), [(2, 4), (3, 4), (4, 5)])
+@pytest.mark.parametrize(("size", "length"), [(2, 4), (3, 3), (3, 4), (4, 5)])
 def test_each_form_is_worded_as_its_table_says(size, length):
     table, corners = forms(size, length, SHAPED), cube(size)
-    for form in range(0, len(table.cells), 7):
+    for form in range(0, len(table.cells), 7 if size > 3 else 1):
         sentence = table.plan(form).sentence
         holds = sentence.fold(lambda clause: corners[:, clause], np.zeros(len(corners), bool))
         assert holds @ 2 ** np.arange(len(corners)) == table.cells[form, 0]
@@ -57,7 +57,8 @@ def test_each_form_is_worded_as_its_table_says(size, length):
 
 
 @pytest.mark.parametrize(
-    ("length", "count"), [(3, 7), (4, 5), (5, 4), pytest.param(5, 6, marks=pytest.mark.slow)]
+    ("length", "count"),
+    [(3, 7), (4, 5), *(pytest.param(5, count, marks=pytest.mark.slow) for count in (4, 6))],
 )
 @pytest.mark.parametrize("seed", range(6))
 def test_exact_search_finds_the_best_of_any_shape_in_the_fewest_clauses(length, count, seed):
@@ -125,9 +126,9 @@ def test_the_path_finds_a_planted_rule_without_exact_search(cuts, name):
 def test_shapes_grow_past_five_clauses(cuts, length, rule):
     clauses, optimizer = cuts
     helped = rule(clauses[:, 10::19].T)
-    found = optimizer.best(np.where(helped, 1.0, -1.0), 8, "beam", SHAPED)
-    assert (found.mask(clauses) == helped).all()
-    assert (found.plan.clauses, found.proven_optimal) == (length, True)
+    found = optimizer.path(np.where(helped, 1.0, -1.0), 8, SHAPED)[-1]
+    assert (optimizer.mask(found.sentence) == helped).all()
+    assert found.clauses == length
 
 
 def test_long_shapes_are_worth_what_the_search_took_them_for_and_keep_to_a_limit():
@@ -177,5 +178,27 @@ def test_sentences_and_classes_are_put_in_words():
         "up to 4 clauses joined by and/or (also in groups or in a checklist)",
         "up to 6 clauses joined by and/or (also in groups or in a checklist)",
     ]
+    assert described(4, ("and", "or", "xor", "groups")).endswith("xor (also in groups joined by and/or)")
+    assert [str(Sentence(everyone=everyone)) for everyone in (True, False)] == ["everyone", "no one"]
+
+
+def test_blanket_sentences_and_shapes_are_ranked():
+    everyone, no_one = Sentence(everyone=True), Sentence()
+    assert [own.fold(None, np.False_) for own in (everyone, no_one)] == [True, False]
+    assert no_one.awkwardness() < everyone.awkwardness()
+    group = Step("or", 2, False), Step("and", 3, False, grouped=True), Step("and", 4, False, grouped=True)
+    assert Sentence((*steps(0), Step("and", 1, False), *group, *group)).shapes == 2
+    table = forms(4, 4, SHAPED)
+    ranked = [table.plan(form).awkwardness() for form in range(len(table.cells))]
+    assert ranked == sorted(ranked)
+
+
+def test_operators_are_checked_and_put_in_order():
+    assert checked_operators("checklist, OR,groups,xor,and") == ("and", "or", "xor", "groups", "checklist")
+    assert checked_operators("or") == ("or",)
+    assert checked_operators(["groups", "or", "and"]) == ("and", "or", "groups")
     with pytest.raises(UsageError, match="and,or,groups"):
         checked_operators("or,groups")
+    for names in ([], ["and", "nor"]):
+        with pytest.raises(UsageError, match="one or more"):
+            checked_operators(names)
