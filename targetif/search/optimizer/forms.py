@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -29,7 +29,7 @@ class Forms:
     plan: Callable[[int], Plan]
     """A form's wording, with the set's clauses numbered from 0."""
 
-    @cached_property
+    @property
     def shaped(self) -> Integers:
         """The forms that need a group or a checklist."""
         return np.flatnonzero(self.ranks % XOR_RANK >= SHAPE_RANK)

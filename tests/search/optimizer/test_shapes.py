@@ -1,6 +1,5 @@
 """Groups and checklists: their tables, their proofs, and the exchanges that find them without a proof."""
 
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -47,7 +46,7 @@ def test_groups_make_the_known_number_of_read_once_formulas():
 
 @pytest.mark.parametrize(("size", "length"), [(2, 4), (3, 3), (3, 4), (4, 5)])
 def test_each_form_is_worded_as_its_table_says(size, length):
-    table, corners = replace(forms(size, length, SHAPED)), cube(size)  # A copy has nothing cached.
+    table, corners = forms(size, length, SHAPED), cube(size)
     for form in range(0, len(table.cells), 7 if size > 3 else 1):
         sentence = table.plan(form).sentence
         holds = sentence.fold(lambda clause: corners[:, clause], np.zeros(len(corners), bool))
