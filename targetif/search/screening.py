@@ -9,6 +9,7 @@ from targetif.numeric import Floats
 from targetif.search.candidates.levels import Line
 from targetif.search.candidates.pool import Pool
 from targetif.search.denoise.signals import Evidence
+from targetif.search.optimizer.beam import best_first
 from targetif.search.optimizer.bits import unpack
 from targetif.search.optimizer.simd import LANES
 from targetif.threads import over_blocks
@@ -88,6 +89,6 @@ def _interacting(pool: Pool, promise: Floats, line: Line) -> list[int]:
     evidence = (
         np.triu(sum(over_blocks(products, pool.rows, 8 * _BATCH)) ** 2 / (variances * variances.T), 1) / 2
     )
-    best = np.argsort(-evidence.ravel(), kind="stable")[:_MOST_PAIRS]
+    best = np.array(best_first(evidence.ravel(), _MOST_PAIRS), np.intp)
     pairs = best[evidence.flat[best] > log(comb(len(halves), 2) + 1)]
     return list(halves[np.concatenate(np.unravel_index(pairs, evidence.shape))].tolist())

@@ -15,7 +15,7 @@ from targetif.search.optimizer.beam import literal_sums
 from targetif.search.optimizer.forms import forms
 from targetif.search.optimizer.packs import Layout
 from targetif.search.optimizer.problem import Problem, Scored, best_of
-from targetif.search.optimizer.sentence import Operator, Plan, Sentence, Step
+from targetif.search.optimizer.sentence import Operator, Plan
 
 Clauses: TypeAlias = tuple[int, ...]
 
@@ -90,7 +90,7 @@ def cell_masks(sets: list[Clauses], layout: Layout) -> list[Words]:
     for own in sets:
         cells = layout.everyone[None]
         for clause in own:
-            holds = layout.targeted(Sentence((Step(None, clause, False),)))
+            holds = layout.holds(clause)
             cells = np.concatenate([cells & ~holds, cells & holds])
         masks.extend(cells)
     return masks
@@ -115,11 +115,10 @@ def _completed(
     table = forms(len(base) + 1, max_clauses, operators)
     if_fails, change, parts = split_forms(len(base) + 1, max_clauses, operators)
     bounds = parts @ np.concatenate([totals[0], holds[0].max(axis=1), -holds[0].min(axis=1)])
-    if problem.is_limited:
-        for quantity in range(1, problem.quantities):
-            own, most, least = totals[quantity], holds[quantity].max(axis=1), holds[quantity].min(axis=1)
-            bounds[parts @ np.concatenate([own, least, -most]) > problem.highs[quantity]] = -np.inf
-            bounds[parts @ np.concatenate([own, most, -least]) < problem.lows[quantity]] = -np.inf
+    for quantity in range(1, problem.quantities):
+        own, most, least = totals[quantity], holds[quantity].max(axis=1), holds[quantity].min(axis=1)
+        bounds[parts @ np.concatenate([own, least, -most]) > problem.highs[quantity]] = -np.inf
+        bounds[parts @ np.concatenate([own, most, -least]) < problem.lows[quantity]] = -np.inf
     hopeful = np.flatnonzero(bounds > floor)
     hopeful = hopeful[np.argsort(-bounds[hopeful], kind="stable")]
     numbers = list(problem.engine.layout.positions)

@@ -75,8 +75,9 @@ class Heuristic:
                 sorting = sorting or informative(problem, min(max_clauses, longest))
                 starts = [*_starts(met, length), tuple(sorted(sorting[:length]))]
                 met += exchanged(problem, starts, length, self.operators)
-        has_shapes = problem.arms == 1 and self.operators != connectives(self.operators)
-        for length in range(MOST_CLAUSES + 1, max_clauses + 1) if has_shapes else ():
+        for length in (
+            range(MOST_CLAUSES + 1, max_clauses + 1) if problem.arms == 1 and self._has_shapes else ()
+        ):
             if best_of(met).value < problem.ceiling and not self._late():
                 met += lengthened(problem, met, length, self.operators)
         return met
@@ -99,12 +100,16 @@ class Heuristic:
     def _reshaped(self, problem: Problem, max_clauses: int, best: Scored) -> Scored:
         """The best of a sentence without groups, the path's sentences, and what exchanges make of them."""
         longest = min(max_clauses, MOST_CLAUSES)
-        if best.value == problem.ceiling or self._late() or self.operators == connectives(self.operators):
+        if best.value == problem.ceiling or self._late() or not self._has_shapes:
             return best
         starts = [clauses_of(best.plan)] if 0 < best.plan.clauses <= longest else []
         return best_of(
             [best, *self.path(problem, max_clauses), *exchanged(problem, starts, longest, self.operators)]
         )
+
+    @property
+    def _has_shapes(self) -> bool:
+        return self.operators != connectives(self.operators)
 
     def _late(self) -> bool:
         return time.monotonic() > self.deadline

@@ -5,6 +5,7 @@ A *draft* is a sentence with one gap. One pass over the rows finds the best clau
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -83,7 +84,7 @@ def _outcomes(drafts: list[Sentence], layout: Layout) -> list[Words]:
     no_one = np.zeros_like(layout.everyone)
 
     def rows(gap: Words, number: int) -> Words:
-        return gap if number == _GAP else layout.targeted(Sentence((Step(None, number, False),)))
+        return gap if number == _GAP else layout.holds(number)
 
     ends = layout.everyone, no_one
     return [draft.fold(partial(rows, gap), no_one) & layout.everyone for draft in drafts for gap in ends]
@@ -94,10 +95,8 @@ def _with_a_group(problem: Problem, sentence: Sentence) -> Iterator[Scored]:
     own, everyone, no_one = Plan.of(sentence), Plan(otherwise=1), Plan()
     for outer, inner in _INNER.items():
         hole, fixed = problem.hole(*((everyone, own) if outer == "or" else (own, no_one)))
-        *shorter, pairs = list(
-            grow(problem.engine, hole.one_arm, 2, (inner,), _PAIR_WIDTH, diverse=True)
-        ) or [[]]
-        for pair in pairs if shorter else ():
+        beams = grow(problem.engine, hole.one_arm, 2, (inner,), _PAIR_WIDTH, diverse=True)
+        for pair in next(islice(beams, 1, None), []):
             first, second = pair.sentence.steps
             steps = (*sentence.steps, first._replace(operator=outer), second._replace(grouped=True))
             yield Scored(Plan.of(sentence._replace(steps=steps)), float(hole.merit(pair.sums)) + fixed)

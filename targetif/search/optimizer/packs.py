@@ -80,14 +80,14 @@ class Layout(ClauseOrder):
     def everyone(self) -> Words:
         return pack(np.ones(self.rows, np.bool_))
 
+    def holds(self, clause: int) -> Words:
+        """The rows on which a clause holds, as packed bits. The spare bits of the last word may be set."""
+        stored: Words = self.columns[self.positions[clause]]
+        return ~stored if self.flipped[self.positions[clause]] else stored
+
     def targeted(self, sentence: Sentence) -> Words:
         """The rows on which a sentence holds, as packed bits."""
-
-        def clause(number: int) -> Words:
-            stored: Words = self.columns[self.positions[number]]
-            return ~stored if self.flipped[self.positions[number]] else stored
-
-        return sentence.fold(clause, np.zeros_like(self.everyone)) & self.everyone
+        return sentence.fold(self.holds, np.zeros_like(self.everyone)) & self.everyone
 
     def unpacked(self, rows: Words) -> Booleans:
         return unpack(rows, self.rows)
